@@ -1,0 +1,1 @@
+"""Train a document classifier from a labelled file, then classify millions of documents with it."""

@@ -1,0 +1,1 @@
+"""What is fitted on the model's answers for validation texts."""

@@ -1,0 +1,1 @@
+"""The saved model: write, load and predict."""

@@ -1,0 +1,1 @@
+"""One module per command: its arguments and its printed result. Each imports its recipe only when it runs."""

@@ -1,0 +1,1 @@
+"""One tree of settings behind presets, YAML files, `--set` and sweeps."""

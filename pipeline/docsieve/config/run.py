@@ -1,0 +1,22 @@
+"""Where and on how much hardware a command runs. Nothing here changes what it computes."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from docsieve.config.base import Section
+
+
+class RunOptions(Section):
+    cache_dir: str | None = None
+    """The stage cache. By default `$DOCSIEVE_CACHE`, or else `~/.cache/docsieve`."""
+    engine: Literal["auto", "ray", "local"] = "auto"
+    """`local` does everything in this process. `auto` uses Ray, except to classify a small input."""
+    max_workers: int | None = Field(None, ge=1)
+    """The most workers that any stage uses at once."""
+    train_workers: int | None = Field(None, ge=1)
+    """Ray Train workers. By default one for each GPU, or else one."""
+    wait: float = Field(300, gt=0)
+    """Seconds to wait for the cluster to provide workers."""
+    verbose: bool = False
+    """Show Ray's own logs."""

@@ -1,0 +1,1 @@
+"""Files to validated Arrow batches; splits; public corpora; the demo corpus."""

@@ -1,0 +1,1 @@
+"""Words, vocabulary, TF-IDF, the encoder and word vectors."""

@@ -1,0 +1,1 @@
+"""Paths and URIs, atomic writes, cache keys and locks."""

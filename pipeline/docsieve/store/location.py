@@ -1,0 +1,143 @@
+"""A file or folder on a local disk or an object store, behind one small interface."""
+
+import json
+import os
+import posixpath
+import re
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyarrow import fs
+
+from docsieve.errors import DocsieveError
+
+_URI = re.compile(r"([a-z][a-z0-9]+)://([^?]*)(\?.*)?", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Location:
+    """An absolute path and its file system. It pickles, so any worker can use one."""
+
+    filesystem: fs.FileSystem = field(compare=False, repr=False)
+    path: str
+    scheme: str = ""
+
+    @classmethod
+    def of(cls, where: "str | os.PathLike[str] | Location") -> "Location":
+        """From a local path, or a URI such as `s3://bucket/key`."""
+        if isinstance(where, Location):
+            return where
+        text = os.fspath(where).removeprefix("file://")
+        uri = _URI.fullmatch(text)
+        if not uri:
+            return cls(fs.LocalFileSystem(), os.path.realpath(os.path.expanduser(text)))
+        scheme, path, options = uri.groups(default="")
+        try:
+            # Only the bucket goes through the URI parser, so that keys keep their spaces and percent signs.
+            filesystem, bucket = fs.FileSystem.from_uri(f"{scheme}://{path.partition('/')[0]}{options}")
+        except (pa.ArrowException, OSError) as error:
+            raise DocsieveError(f"Cannot open {scheme}://{path.rpartition('@')[2]}: {error}") from error
+        return cls(filesystem, f"{bucket}/{path.partition('/')[2]}".rstrip("/"), scheme)
+
+    def __str__(self) -> str:
+        """The same name from any working directory, without credentials."""
+        return f"{self.scheme}://{self.path}" if self.scheme else self.path
+
+    def __truediv__(self, name: str) -> "Location":
+        return self.at(posixpath.join(self.path, name))
+
+    def at(self, path: str) -> "Location":
+        """Another absolute path on the same file system, such as one from a listing."""
+        return Location(self.filesystem, path, self.scheme)
+
+    @property
+    def is_local(self) -> bool:
+        return not self.scheme
+
+    @property
+    def name(self) -> str:
+        return posixpath.basename(self.path)
+
+    @property
+    def parent(self) -> "Location":
+        return self.at(posixpath.dirname(self.path))
+
+    def info(self) -> fs.FileInfo:
+        return self.filesystem.get_file_info(self.path)
+
+    def exists(self) -> bool:
+        return bool(self.info().type != fs.FileType.NotFound)
+
+    def is_dir(self) -> bool:
+        return bool(self.info().type == fs.FileType.Directory)
+
+    def listing(self, *, recursive: bool = False) -> list[fs.FileInfo]:
+        """What the folder holds, by path. Empty when there is no such folder."""
+        found = self.filesystem.get_file_info(fs.FileSelector(self.path, recursive=recursive, allow_not_found=True))
+        return sorted(found, key=lambda info: info.path)
+
+    def make_dir(self) -> None:
+        if self.is_local:  # Object stores have no folders.
+            os.makedirs(self.path, exist_ok=True)
+
+    def remove(self) -> None:
+        """Delete the file, or the folder and all that it holds. A missing one is no error."""
+        with suppress(FileNotFoundError):
+            (self.filesystem.delete_dir if self.is_dir() else self.filesystem.delete_file)(self.path)
+
+    @contextmanager
+    def writing(self) -> Iterator[pa.NativeFile]:
+        """A stream whose bytes appear under this name whole, or not at all."""
+        self.parent.make_dir()
+        partial = self.parent / f".{uuid.uuid4().hex}.partial"
+        try:
+            with self.filesystem.open_output_stream(partial.path, compression=None) as stream:
+                yield stream
+                if self.is_local:
+                    os.fsync(stream.fileno())
+            self.filesystem.move(partial.path, self.path)
+        except BaseException:
+            with suppress(OSError):
+                partial.remove()
+            raise
+
+    def open(self) -> pa.NativeFile:
+        """The file, for reading at any offset."""
+        return self.filesystem.open_input_file(self.path)
+
+    def read_bytes(self) -> bytes:
+        with self.open() as stream:
+            return bytes(stream.read())
+
+    def write_bytes(self, content: bytes) -> None:
+        with self.writing() as stream:
+            stream.write(content)
+
+    def read_json(self) -> Any:
+        return json.loads(self.read_bytes())
+
+    def write_json(self, value: Any) -> None:
+        self.write_bytes(json.dumps(value, indent=2, allow_nan=False).encode() + b"\n")
+
+    def read_table(self, columns: list[str] | None = None) -> pa.Table:
+        with self.open() as stream:
+            return pq.ParquetFile(stream).read(columns)
+
+    def write_table(self, table: pa.Table) -> None:
+        with self.writing() as stream:
+            pq.write_table(table, stream, compression="zstd")
+
+    def copy_to(self, target: "Location") -> None:
+        """Copy this file, or this folder's files. Each appears whole."""
+        if self.is_dir():
+            for info in self.listing():
+                (self / info.base_name).copy_to(target / info.base_name)
+            return
+        with self.open() as source, target.writing() as stream:
+            while block := source.read(1 << 24):
+                stream.write(block)

@@ -1,0 +1,1 @@
+"""Training loops and metrics. A loop is a plain function that every worker runs."""
