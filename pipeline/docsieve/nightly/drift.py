@@ -1,0 +1,120 @@
+"""Do tonight's documents look like the validation texts? Judged from four histograms, which hold no text."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+FORMAT = 1
+MIN_DOCUMENTS = 50
+MIN_SHIFT = 0.2
+"""The share of documents that must have moved, beyond what sampling alone moves on average."""
+_DRAWS = 1000  # A shift is significant when it is larger than in every draw: p < 0.001.
+
+EDGES = {
+    "confidence": np.concatenate([np.arange(1, 20) / 20, [0.98, 0.99]]),
+    "length": np.unique(np.round(2 ** np.arange(1, 16, 0.5))),
+    "unknown_words": np.concatenate([[0.01, 0.025], np.arange(1, 20) / 20]),
+}
+"""For each measure, bin i holds the values from edge i - 1 up to, but not including, edge i."""
+
+_BELOW = {
+    "confidence": "Predictions with a confidence under {:g}",
+    "length": "Texts of fewer than {:.0f} words",
+    "unknown_words": "Texts in which under {:.1%} of the words are unknown",
+}
+
+
+@dataclass
+class Profile:
+    """How many documents have each label, and how many fall in each bin of each measure."""
+
+    labels: Counter[str] = field(default_factory=Counter)
+    bins: dict[str, np.ndarray] = field(
+        default_factory=lambda: {name: np.zeros(len(edges) + 1, np.int64) for name, edges in EDGES.items()}
+    )
+
+    @classmethod
+    def of(cls, classified: pa.Table) -> "Profile":
+        """From what `Classifier.classify` returns."""
+        words = classified["words"].to_numpy()
+        values = {
+            "confidence": classified["confidence"].to_numpy(),
+            "length": words,
+            "unknown_words": classified["unknown_words"].to_numpy() / np.maximum(words, 1),
+        }
+        bins = {
+            name: np.bincount(np.searchsorted(edges, values[name], side="right"), minlength=len(edges) + 1)
+            for name, edges in EDGES.items()
+        }
+        return cls(Counter(classified["label"].to_pylist()), bins)
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Profile":
+        return cls(Counter(stored["labels"]), {name: np.array(stored[name], np.int64) for name in EDGES})
+
+    def to_json(self) -> dict[str, Any]:
+        bins = {name: counts.tolist() for name, counts in self.bins.items()}
+        return {"format": FORMAT, "labels": dict(self.labels.most_common()), **bins}
+
+    def __add__(self, other: "Profile") -> "Profile":
+        return Profile(self.labels + other.labels, {name: self.bins[name] + other.bins[name] for name in EDGES})
+
+    @property
+    def documents(self) -> int:
+        return self.labels.total()
+
+
+@dataclass(frozen=True)
+class Signal:
+    name: str
+    shift: float
+    """The share of documents that moved, less what sampling alone moves on average."""
+    significant: bool
+    alert: bool
+    change: str
+    """The largest difference, as a sentence."""
+
+
+@dataclass(frozen=True)
+class Drift:
+    alert: bool
+    documents: int
+    signals: list[Signal]
+    """Empty when either side has too few documents to judge."""
+
+
+def measure_drift(validation: Profile, tonight: Profile) -> Drift:
+    if min(validation.documents, tonight.documents) < MIN_DOCUMENTS:
+        return Drift(False, tonight.documents, [])
+    labels = sorted(validation.labels | tonight.labels)
+    before, now = (np.array([profile.labels[label] for label in labels]) for profile in (validation, tonight))
+    signals = [_compare("labels", before, now, [f'Texts labelled "{label}"' for label in labels])]
+    for name, edges in EDGES.items():
+        subjects = [_BELOW[name].format(edge) for edge in edges]
+        signals.append(_compare(name, validation.bins[name], tonight.bins[name], subjects))
+    return Drift(any(signal.alert for signal in signals), tonight.documents, signals)
+
+
+def _compare(name: str, before: np.ndarray, now: np.ndarray, subjects: list[str]) -> Signal:
+    """Total variation for labels and Kolmogorov-Smirnov for the rest, against draws from the pooled histogram."""
+    ordered = name in EDGES
+
+    def shares(counts: np.ndarray) -> np.ndarray:  # [..., bins] -> [..., subjects]
+        return (counts.cumsum(-1)[..., :-1] if ordered else counts) / counts.sum(-1, keepdims=True)
+
+    def distance(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        gaps = np.abs(shares(first) - shares(second))
+        return gaps.max(-1) if ordered else gaps.sum(-1) / 2
+
+    generator = np.random.default_rng(0)
+    pooled = (before + now) / (before + now).sum()
+    by_chance = distance(*(generator.multinomial(counts.sum(), pooled, _DRAWS) for counts in (before, now)))
+    observed = distance(before, now)
+    shift = max(0.0, float(observed - by_chance.mean()))
+    significant = bool(observed > by_chance.max())
+    largest = int(np.abs(shares(now) - shares(before)).argmax())
+    change = f"{subjects[largest]}: {shares(before)[largest]:.0%} in validation, {shares(now)[largest]:.0%} now."
+    return Signal(name, round(shift, 3), significant, significant and shift >= MIN_SHIFT, change)
