@@ -1,0 +1,32 @@
+"""What each preset changes in the default settings."""
+
+from typing import Any
+
+from docsieve.config import iigat
+
+_PASIG: dict[str, dict[str, Any]] = {
+    "fast": {"encoder": {"max_tokens": 128}, "finetune": {"enabled": False}},
+    "balanced": {},
+    "best": {"encoder": {"name": "FacebookAI/roberta-base", "max_tokens": 512}, "finetune": {"epochs": 5}},
+    "paper": {
+        "encoder": {"name": "google-bert/bert-base-uncased", "max_tokens": 512, "pooling": "cls"},
+        "finetune": {
+            "epochs": 30,
+            "learning_rate": 5e-6,
+            "batch_size": 8,
+            "patience": None,
+            "schedule": "constant",
+            "embeddings": True,
+            "attention_dropout": True,
+            "precision": "fp32",
+        },
+        "words": {"nodes": "tokens", "min_count": 5, "max_words": 1_000_000, "stop_words": "english"},
+        "graph": {"degree": "in"},
+        "gnn": {"learning_rate": 1e-3, "epochs": 100, "patience": None},
+        "evidence": {"enabled": False},
+    },
+}
+
+
+def preset(model: str, name: str) -> dict[str, Any]:
+    return (iigat.PRESETS if model == "iigat" else _PASIG)[name]

@@ -1,0 +1,138 @@
+"""Everything that decides what `train` produces. The defaults are the `balanced` preset."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from docsieve.config.base import Section
+from docsieve.config.iigat import IigatSettings
+from docsieve.config.reading import ReadSettings
+
+
+class SplitSettings(Section):
+    """How a split that the data lacks is cut from the training rows."""
+
+    validation: float = Field(0.1, gt=0, le=0.4)
+    """The share that becomes the validation split."""
+    test: float = Field(0.1, ge=0, le=0.4)
+    """The share that becomes the test split."""
+
+
+class EncoderSettings(Section):
+    """The BERT-like model that turns texts and words into vectors."""
+
+    name: str = Field("sentence-transformers/all-MiniLM-L6-v2", min_length=1)
+    """A Hugging Face model name, or a folder."""
+    max_tokens: int = Field(256, ge=4)
+    """The encoder reads this many tokens of a text, or its own limit if that is lower. The graph sees all words."""
+    pooling: Literal["mean", "cls"] = "mean"
+    """A text's vector is the mean of its tokens' outputs, or the first token's."""
+
+
+class FineTuneSettings(Section):
+    """Fine-tuning the encoder on the training labels."""
+
+    enabled: bool = True
+    """When false, the encoder stays frozen."""
+    epochs: int | None = Field(None, ge=1)
+    """By default, enough to see 12,000 texts, and from 2 to 8."""
+    learning_rate: float | None = Field(None, gt=0)
+    """By default 0.3 / (width x layers): 1.3e-4 for MiniLM-L6, and 3.3e-5 for a base-size encoder."""
+    batch_size: int = Field(16, ge=1)
+    """Texts per step, over all workers."""
+    patience: int | None = Field(2, ge=1)
+    """Stop after this many epochs without a better validation score. The best epoch is kept."""
+    schedule: Literal["linear", "constant"] = "linear"
+    """`linear` warms up for a tenth of the steps and then falls to zero."""
+    embeddings: bool = False
+    """Also train the token embedding table, which is half of a small encoder's weights."""
+    attention_dropout: bool = False
+    """Keep the encoder's dropout on attention weights, which rules out fused attention on a CPU."""
+    precision: Literal["auto", "fp32"] = "auto"
+    """`auto` multiplies in bf16 where the hardware has it. Weights stay in fp32."""
+
+
+class WordSettings(Section):
+    """Which words become nodes."""
+
+    nodes: Literal["words", "tokens"] = "words"
+    """PaSIG's nodes are whole words, or the encoder's tokens."""
+    min_count: int = Field(5, ge=1)
+    """A word must occur this often in the training split."""
+    max_words: int = Field(30_000, ge=1)
+    """Only this many of the most frequent words are kept."""
+    stop_words: str | None = None
+    """Leave these out of the graph: a language of NLTK's stop word corpus, or a file with one word per line."""
+    vectors: str | None = None
+    """A GloVe or word2vec text file. Its vectors take the place of the encoder."""
+
+
+class GraphSettings(Section):
+    """PaSIG's graph."""
+
+    enabled: bool = True
+    """When false, there are no edges and no word evidence: each text is classified from its own vector."""
+    degree: Literal["in", "out"] = "out"
+    """Which degree normalises the edges."""
+
+
+class GnnSettings(Section):
+    """PaSIG's network and its training."""
+
+    layer: Literal["gfus", "gcn", "gin", "sage"] = "gfus"
+    """The kind of layer."""
+    depth: int = Field(2, ge=1, le=16)
+    """The number of layers."""
+    hidden: int = Field(256, ge=1)
+    """The width between layers."""
+    dropout: float = Field(0.5, ge=0, lt=1)
+    """Dropout between layers."""
+    learning_rate: float = Field(3e-3, gt=0)
+    """Adam's learning rate."""
+    epochs: int = Field(200, ge=1)
+    """The most epochs."""
+    patience: int | None = Field(30, ge=1)
+    """Stop after this many steps (whole epochs, and at least two) without a better validation score."""
+    k1: int = Field(5, ge=1)
+    """PaSIG-S: neighbours sampled for a text."""
+    k2: int = Field(5, ge=1)
+    """PaSIG-S: neighbours sampled for a word."""
+    batch_size: int = Field(512, ge=1)
+    """PaSIG-S: texts per step, over all workers."""
+
+
+class EvidenceSettings(Section):
+    """Class scores on word nodes, which reach a text along its TF-IDF edges and are mixed with the network's."""
+
+    enabled: bool = True
+    """When false, the network answers alone, as in the papers."""
+    pair_weight: float = Field(0.5, ge=0)
+    """The weight of an edge to a pair of adjacent words, relative to a word's. 0 leaves pairs out."""
+    min_count: int = Field(2, ge=1)
+    """A word or pair must occur this often in the training split."""
+    max_words: int = Field(200_000, ge=1)
+    """Only this many of the most frequent words and pairs are kept."""
+    cost: float = Field(1.0, gt=0)
+    """The weight of the training loss against the size of the scores (an SVM's C)."""
+
+
+class Settings(Section):
+    model: Literal["pasig", "pasig-s", "iigat"] = "pasig"
+    """The network."""
+    preset: Literal["fast", "balanced", "best", "paper"] = "balanced"
+    """The starting point for every other setting."""
+    seed: int = Field(0, ge=0, lt=2**32)
+    """Seeds initial weights, batches, dropout and sampling. It does not move the splits."""
+    data: ReadSettings = ReadSettings()
+    split: SplitSettings = SplitSettings()
+    encoder: EncoderSettings = EncoderSettings()
+    finetune: FineTuneSettings = FineTuneSettings()
+    words: WordSettings = WordSettings()
+    graph: GraphSettings = GraphSettings()
+    gnn: GnnSettings = GnnSettings()
+    evidence: EvidenceSettings = EvidenceSettings()
+    iigat: IigatSettings = IigatSettings()
+
+    @property
+    def uses_evidence(self) -> bool:
+        return self.evidence.enabled and self.graph.enabled

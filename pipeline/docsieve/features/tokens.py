@@ -1,0 +1,88 @@
+"""The encoder's tokenizer, and batches of its output. Imports neither torch nor transformers."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import tokenizers
+
+from docsieve.store.location import Location
+
+_CHARACTERS_PER_TOKEN = 32  # Far above any real text's, so that cutting a long text first loses no token.
+
+
+class Tokenizer:
+    def __init__(self, encoder: Location, max_tokens: int) -> None:
+        self._json = (encoder / "tokenizer.json").read_bytes().decode()
+        config = (encoder / "tokenizer_config.json").read_json()
+        self.max_tokens = min(max_tokens, config["model_max_length"])
+        self._truncating = self._load()
+        self._truncating.enable_truncation(self.max_tokens)
+        self.unknown_id = self._truncating.token_to_id(config.get("unk_token") or "")
+
+    def ids(self, texts: pa.Array) -> pa.Array:
+        """The encoder's input: each text's first tokens, between the special ones."""
+        spaced = pc.replace_substring_regex(pc.utf8_ltrim_whitespace(texts), r"(\s{8})\s+", r"\1")
+        heads = pc.utf8_slice_codeunits(spaced, 0, self.max_tokens * _CHARACTERS_PER_TOKEN).to_pylist()
+        return _id_lists([encoding.ids for encoding in self._truncating.encode_batch_fast(heads)])
+
+    def split(self, texts: pa.Array) -> pa.Array:
+        """A `Splitter` whose words are the tokens of the whole text."""
+        encodings = self._whole.encode_batch(texts.to_pylist(), add_special_tokens=False)
+        return pa.array([encoding.tokens for encoding in encodings], pa.large_list(pa.large_string()))
+
+    def token_ids(self, tokens: pa.Array) -> pa.Array:
+        """The encoder's input for each of `split`'s tokens alone."""
+        first, *_, last = self._truncating.encode("a").ids
+        return _id_lists([[first, self._truncating.token_to_id(token), last] for token in tokens.to_pylist()])
+
+    @cached_property
+    def _whole(self) -> tokenizers.Tokenizer:
+        return self._load()
+
+    def _load(self) -> tokenizers.Tokenizer:
+        tokenizer = tokenizers.Tokenizer.from_str(self._json)
+        tokenizer.no_padding()
+        tokenizer.no_truncation()
+        tokenizer.encode_special_tokens = True  # "[SEP]" in a document is text.
+        return tokenizer
+
+
+@dataclass(frozen=True)
+class TokenLists:
+    """Many texts' token ids, end to end."""
+
+    values: np.ndarray
+    starts: np.ndarray
+    lengths: np.ndarray
+
+    @classmethod
+    def of(cls, lists: pa.Array | pa.ChunkedArray) -> "TokenLists":
+        lengths = np.asarray(pc.list_value_length(lists), np.int64)
+        return cls(np.asarray(pc.list_flatten(lists)), np.cumsum(lengths) - lengths, lengths)
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def padded(self, rows: np.ndarray, pad_id: int) -> tuple[np.ndarray, np.ndarray]:
+        """Ids and mask, both [rows, the longest row]."""
+        positions = np.arange(self.lengths[rows].max())
+        mask = positions < self.lengths[rows, None]
+        ids = np.full(mask.shape, pad_id, np.int64)
+        ids[mask] = self.values[(self.starts[rows, None] + positions)[mask]]
+        return ids, mask
+
+    def batches(self, rows: np.ndarray, tokens: int) -> Iterator[np.ndarray]:
+        """`rows` from longest to shortest, in batches of at most that many tokens, padding included."""
+        rows = rows[np.argsort(-self.lengths[rows], kind="stable")]
+        while len(rows):
+            size = max(1, tokens // self.lengths[rows[0]])
+            yield rows[:size]
+            rows = rows[size:]
+
+
+def _id_lists(lists: list[list[int]]) -> pa.Array:
+    return pa.array(lists, pa.large_list(pa.int32()))

@@ -1,0 +1,66 @@
+"""Texts to lists of words, in Arrow."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from docsieve.errors import DocsieveError
+from docsieve.store.location import Location
+
+Splitter = Callable[[pa.Array], pa.Array]
+"""From texts to one list of strings per text. It must pickle."""
+
+# Scripts that are written without spaces, emoji, and the marks that carry tone: each character counts as a word.
+_ALONE = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{So}\p{Sc}!?%"
+_LONGEST_WORD = 40  # Longer runs of letters are hashes, keys and encoded files.
+
+
+def split_words(texts: pa.Array) -> pa.Array:
+    """Lower-cased runs of letters and digits."""
+    texts = pc.utf8_lower(pc.utf8_normalize(texts, "NFKC"))
+    texts = pc.replace_substring_regex(texts, f"[{_ALONE}]", r" \0 ")
+    pieces = pc.ascii_split_whitespace(pc.replace_substring_regex(texts, rf"[^\pL\pN\pM {_ALONE}]+", " "))
+    words, owners = flatten(pieces)
+    lengths = pc.utf8_length(words).to_numpy()
+    keep = (lengths > 0) & (lengths <= _LONGEST_WORD)
+    return regroup(words.filter(keep), owners[keep], len(texts))
+
+
+def split_words_and_pairs(texts: pa.Array) -> pa.Array:
+    """Each text's words, then its pairs of adjacent words. A pair, and no word, holds a space."""
+    words, owners = flatten(split_words(texts))
+    firsts = np.flatnonzero(owners[:-1] == owners[1:])
+    pairs = pc.binary_join_element_wise(words.take(firsts), words.take(firsts + 1), pa.scalar(" ", words.type))
+    owners = np.concatenate([owners, owners[firsts]])
+    order = np.argsort(owners, kind="stable")
+    return regroup(pa.concat_arrays([words, pairs]).take(order), owners[order], len(texts))
+
+
+def flatten(lists: pa.Array) -> tuple[pa.Array, np.ndarray]:
+    """All items, and for each the position of its list."""
+    return lists.flatten(), np.repeat(np.arange(len(lists)), pc.list_value_length(lists).to_numpy())
+
+
+def regroup(items: pa.Array, owners: np.ndarray, count: int) -> pa.Array:
+    """The inverse of `flatten`, for ascending `owners`."""
+    return pa.LargeListArray.from_arrays(np.searchsorted(owners, np.arange(count + 1)), items)
+
+
+def stop_words(source: str | None) -> tuple[str, ...]:
+    """The words in a file, or those of one language in NLTK's corpus."""
+    if source is None:
+        return ()
+    file = Location.of(source)
+    if file.info().is_file:
+        return tuple(sorted(set(file.read_bytes().decode("utf-8-sig").lower().split())))
+    from nltk.corpus import stopwords
+
+    try:
+        return tuple(sorted(set(stopwords.words(source))))
+    except (LookupError, OSError, ValueError) as error:
+        raise DocsieveError(
+            f'words.stop_words is "{source}", which is neither a file nor an installed language of NLTK\'s stop words. '
+            "Run `python -m nltk.downloader stopwords`, name a file, or pass --set words.stop_words=null."
+        ) from error

@@ -1,0 +1,27 @@
+"""Local paths for libraries that cannot read or write an object store."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from docsieve.store.location import Location
+
+
+@contextmanager
+def readable(source: Location) -> Iterator[Path]:
+    """The file or folder itself when it is local, or else a temporary copy."""
+    if source.is_local:
+        yield Path(source.path)
+        return
+    with tempfile.TemporaryDirectory(prefix="docsieve-") as scratch:
+        source.copy_to(Location.of(scratch) / source.name)
+        yield Path(scratch, source.name)
+
+
+@contextmanager
+def writable(target: Location) -> Iterator[Path]:
+    """An empty local folder whose files are copied into `target` at the end."""
+    with tempfile.TemporaryDirectory(prefix="docsieve-") as scratch:
+        yield Path(scratch)
+        Location.of(scratch).copy_to(target)
