@@ -1,0 +1,139 @@
+"""From the files, folders, globs and URIs that a user names to a list of files, by listings alone."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+
+from pyarrow import fs
+
+from docsieve.config.reading import Format
+from docsieve.errors import DocsieveError
+from docsieve.progress import log
+from docsieve.store.location import Location
+
+_FORMATS: dict[str, Format] = {
+    **dict.fromkeys(("parquet", "parq", "pq"), "parquet"),
+    **dict.fromkeys(("jsonl", "ndjson", "json"), "jsonl"),
+    **dict.fromkeys(("tsv", "tab"), "tsv"),
+    "csv": "csv",
+}
+_COMPRESSIONS = {"gz": "gzip", "gzip": "gzip", "bz2": "bz2", "zst": "zstd", "zstd": "zstd", "xz": "xz"}
+_WILDCARD = re.compile(r"[*?[]")
+# Both are searched for in the path below the folder that was named.
+_LITTER = re.compile(
+    r"(^|/)(\.|__MACOSX/|_(SUCCESS|started_|committed_|(common_)?metadata$)|(Thumbs\.db|desktop\.ini)$)"
+    r"|(\.crc|_\$folder\$)$"
+)
+_NOT_DATA = re.compile(
+    r"(^|/)(_temporary/|_(delta_log|spark_metadata)/|~\$|(README|LICEN[CS]E)(\.(md|rst|txt))?$)"
+    r"|\.(tmp|part|partial|crdownload|_COPYING_)$",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class InputFile:
+    location: Location
+    source: str
+    """Names the file in the same way from any working directory."""
+    size: int
+    mtime_ns: int
+    folder: str | None = None
+    """The first folder on the way from the one that was named to this file: its class, if it is a text file."""
+    alone: bool = False
+    """It was named by its own path, and no other `.txt` file was."""
+
+    @property
+    def compression(self) -> str | None:
+        return _COMPRESSIONS.get(self.location.name.lower().rpartition(".")[2])
+
+    @property
+    def suffix(self) -> str:
+        """In lower case, without the dot, and before that of any compression. Empty when there is none."""
+        suffixes = self.location.name.lower().split(".")[1 : -1 if self.compression else None]
+        return suffixes[-1] if suffixes else ""
+
+    @property
+    def format(self) -> Format | None:
+        """None when the name does not settle it."""
+        return _FORMATS.get(self.suffix)
+
+
+def find_files(
+    inputs: Sequence[str | Location], *, exclude: Sequence[str] = (), allow_empty: bool = False
+) -> list[InputFile]:
+    """Every file that the inputs name, once, sorted by source. Files of unknown type stay in: reading them fails."""
+    files: dict[str, InputFile] = {}
+    for where in inputs:
+        if where == "":  # An unset shell variable, which would otherwise mean the working directory.
+            raise DocsieveError("An input is an empty string. Name a file, a folder, a glob or a URI.")
+        try:
+            found = list(_expand(Location.of(where)))
+        except (OSError, UnicodeError) as error:
+            raise DocsieveError(f"Cannot list {Location.of(where)}: {error}") from error
+        kept = [file for file in found if not any(_excludes(pattern, file.source) for pattern in exclude)]
+        if not kept and not allow_empty:
+            fix = "--exclude leaves out all of its files." if found else "Check the path."
+            raise DocsieveError(f"No input files at {Location.of(where)}. {fix} If that is normal, pass --allow-empty.")
+        files.update((file.source, file) for file in kept)
+    named_texts = [file for file in files.values() if file.alone and file.suffix == "txt"]
+    if len(named_texts) > 1:  # As when a shell has expanded `*.txt`.
+        files.update((file.source, replace(file, alone=False)) for file in named_texts)
+    return [files[source] for source in sorted(files)]
+
+
+def _excludes(pattern: str, source: str) -> bool:
+    """A pattern matches the end of a file's path, or of any folder's that holds it."""
+    pattern = pattern.removeprefix("./").strip("/").removeprefix("**/")
+    return fnmatchcase(f"/{source}/", f"*/{pattern}/*")
+
+
+def _expand(location: Location) -> Iterator[InputFile]:
+    info = location.info()
+    if info.type == fs.FileType.File:
+        yield InputFile(location, str(location), info.size, info.mtime_ns or 0, alone=True)
+        return
+    if info.type == fs.FileType.Unknown:
+        raise DocsieveError(f"{location} is a pipe or a device. Save its content to a file, and name that.")
+    root, pattern = location, list[str]()
+    while _WILDCARD.search(root.path) and not root.is_dir():
+        root, pattern = root.parent, [root.name, *pattern]
+    passed_over = []
+    for info in _matches(root, pattern) if pattern else root.listing(recursive=True):
+        below = info.path[len(root.path) :].lstrip("/")
+        if info.type == fs.FileType.Directory or _LITTER.search(below):
+            continue
+        if info.type != fs.FileType.File or _NOT_DATA.search(below):
+            passed_over.append(below)
+            continue
+        file, folder = root.at(info.path), below.partition("/")[0] if "/" in below else None
+        yield InputFile(file, str(file), info.size, info.mtime_ns or 0, folder)
+    if passed_over:
+        names = ", ".join(passed_over[:5]) + (f" and {len(passed_over) - 5} more" if len(passed_over) > 5 else "")
+        log.warning("Passed over in %s, as notes, unfinished files or dead links: %s", root, names)
+
+
+def _matches(folder: Location, pattern: list[str]) -> Iterator[fs.FileInfo]:
+    """The files that a glob's components match, and those in the folders that it matches."""
+    head, *rest = pattern
+    if head == "**":  # One recursive listing, not one for each folder.
+        for info in folder.listing(recursive=True):
+            if _starts_with(info.path[len(folder.path) :].strip("/").split("/"), pattern):
+                yield info
+        return
+    for info in folder.listing():
+        if not fnmatchcase(info.base_name, head):
+            continue
+        if info.type == fs.FileType.Directory:
+            yield from _matches(folder.at(info.path), rest or ["**"])
+        elif not rest:
+            yield info
+
+
+def _starts_with(names: list[str], pattern: list[str]) -> bool:
+    if not pattern:
+        return True
+    if pattern[0] == "**":
+        return any(_starts_with(names[skipped:], pattern[1:]) for skipped in range(len(names)))
+    return bool(names) and fnmatchcase(names[0], pattern[0]) and _starts_with(names[1:], pattern[1:])

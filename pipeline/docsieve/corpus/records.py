@@ -1,0 +1,28 @@
+"""What every format hands to the reader, and the limits that they all keep."""
+
+from dataclasses import dataclass
+
+from docsieve.errors import DocsieveError
+
+MAX_TEXT_BYTES = 16 << 20
+MAX_RECORD_CHARACTERS = 4 * MAX_TEXT_BYTES  # JSON's escapes can treble a text, and there are other columns.
+MAX_EXPANSION = 500
+ALWAYS_DECOMPRESSED_BYTES = 512 << 20
+
+
+class FileError(DocsieveError):
+    """One file cannot be read. Its rows so far are void, and other files are not affected."""
+
+
+@dataclass(frozen=True)
+class Broken:
+    """A row that cannot be taken apart into columns."""
+
+    reason: str
+    id: str | None = None
+
+
+TOO_LONG = Broken(f"the record is longer than {MAX_RECORD_CHARACTERS:,} characters")
+
+Record = list[str | None] | Broken | None
+"""One row's values in the order of `Columns.wanted`. None takes up a row number and is no row."""
