@@ -98,8 +98,9 @@ class Location:
         try:
             with self.filesystem.open_output_stream(partial.path, compression=None) as stream:
                 yield stream
-                if self.is_local:
-                    os.fsync(stream.fileno())
+            if self.is_local:
+                with open(partial.path, "rb") as written:
+                    os.fsync(written)
             self.filesystem.move(partial.path, self.path)
         except BaseException:
             with suppress(OSError):
