@@ -21,7 +21,7 @@ class ReadSettings(Section):
     group_column: str | None = None
     """Rows with the same value here stay in the same split. By default, equal texts do."""
     encoding: str | None = None
-    """The encoding of text files that are not UTF-8."""
+    """The encoding of the text files, when it is not UTF-8."""
     format: Format | None = None
     """How to read `.txt` files and files of unknown type. `lines` is one text per line, `documents` one per file."""
 

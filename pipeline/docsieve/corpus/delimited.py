@@ -8,12 +8,14 @@ from dataclasses import dataclass
 from docsieve.corpus.columns import Columns, plain
 from docsieve.corpus.lines import Lines
 from docsieve.corpus.records import MAX_RECORD_CHARACTERS, TOO_LONG, Broken, FileError, Record
+from docsieve.progress import log
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_CHARACTERS))
 
 _DELIMITERS = ",;\t|"
 _MAX_TITLE_LINES = 20
 _BAD_QUOTE = Broken("a quote is not closed, or one inside a quoted field is not doubled")
+_ONE_ROW_OR_TWO = Broken("two lines are one record if their quotes are a pair, and two records if they are not")
 
 
 @dataclass(frozen=True)
@@ -74,16 +76,17 @@ def _filled(cells: list[str]) -> int:
 def _records(lines: Lines, header: _Header, columns: Columns) -> Iterator[Record]:
     positions = columns.require(header.names)
     width = len(header.names)
-    for fields in _Parser(lines, header, columns.source):
+    parser = _Parser(lines, header, columns.source)
+    for fields in parser:
         if isinstance(fields, Broken):
             yield fields
         elif not fields or (width > 1 and not any(map(str.strip, fields))):
             continue
         elif len(fields) != width:
-            more = "more" if len(fields) > width else "fewer"
-            yield Broken(
-                f"the record has {more} fields than the header's {width}", fields[0] if positions[0] == 0 else None
-            )
+            reason = f"the record has {'more' if len(fields) > width else 'fewer'} fields than the header's {width}"
+            if len(parser.taken) > 1:
+                reason += ", and spans several lines, which stray quotes may have joined"
+            yield Broken(reason, fields[0] if positions[0] == 0 else None)
         elif width > 1 and fields == header.names:
             yield Broken("the record repeats the header")
         else:
@@ -94,57 +97,66 @@ class _Parser:
     """Each record's fields. A record whose quotes are wrong costs its first line only; the others are read again."""
 
     def __init__(self, lines: Lines, header: _Header, source: str) -> None:
-        self._lines, self._header, self._source = lines, header, source
-        self._taken: list[str] = []
+        self.taken: list[str] = []
+        """The lines of the latest record."""
+        self._lines, self._source, self._spaced = lines, source, header.spaced
+        self._delimiter, self._width = header.delimiter, len(header.names)
         self._characters = self._read_again = 0
+        self._warned = False
 
     def __iter__(self) -> Iterator[list[str] | Broken]:
-        header, width = self._header, len(self._header.names)
-        # Unlike a generator, this source of lines still works after it has raised.
-        feed = iter(self._take, "")
-        reader = csv.reader(feed, delimiter=header.delimiter, skipinitialspace=header.spaced, strict=True)
+        reader = self._new_reader()
         while True:
-            self._taken, self._characters = [], 0
+            self.taken, self._characters = [], 0
             try:
                 fields = next(reader, None)
             except csv.Error:
+                reader = self._new_reader()
                 yield self._first_line_alone()
-                feed = iter(self._take, "")
-                reader = csv.reader(feed, delimiter=header.delimiter, skipinitialspace=header.spaced, strict=True)
                 continue
             if fields is None:
                 return
-            if len(self._taken) > 1 and self._are_whole_rows(len(fields)):
-                yield self._first_line_alone()
-            elif width == 1 and len(fields) > 1:
-                yield ["".join(self._taken).rstrip("\r\n")]
+            if self._width == 1:
+                yield fields if len(fields) <= 1 else ["".join(self.taken).rstrip("\r\n")]
             else:
-                yield fields
+                yield self._unless_quotes_are_stray(fields) if len(self.taken) > 1 else fields
+
+    def _new_reader(self) -> Iterator[list[str]]:
+        return csv.reader(iter(self._take, ""), delimiter=self._delimiter, skipinitialspace=self._spaced, strict=True)
 
     def _take(self) -> str:
         line = next(self._lines, "")
         if line:
-            self._taken.append(line)
+            self.taken.append(line)
             self._characters += len(line)
             if self._characters > MAX_RECORD_CHARACTERS:
                 raise csv.Error
         return line
 
-    def _are_whole_rows(self, fields: int) -> bool:
-        """Whether two stray quotes have paired up across lines that are each a record."""
-        delimiter, width = self._header.delimiter, len(self._header.names)
-        # Prose is full of commas, so in a CSV that alone does not outweigh a record of the right width.
-        suspect = width > 1 and (delimiter == "\t" or fields != width)
-        return suspect and all(line.count(delimiter) == width - 1 for line in self._taken if line.strip())
+    def _unless_quotes_are_stray(self, fields: list[str]) -> list[str] | Broken:
+        """Two stray quotes can pair up, and make one well-formed record of all the rows between them."""
+        for line in filter(str.strip, self.taken):
+            in_prose = line.count(", ") if self._delimiter == "," else 0
+            if line.count(self._delimiter) - in_prose != self._width - 1:
+                return fields
+        if len(fields) != self._width or self._delimiter == "\t":  # Tabs are rare in text.
+            one_delimiter_decides = self._width == len(self.taken) == 2
+            return _ONE_ROW_OR_TWO if one_delimiter_decides else self._first_line_alone()
+        if not self._warned:
+            self._warned = True
+            message = "In %s, the %d lines from %r on are one record by their quotes, but each looks like a row."
+            log.warning(message, self._source, len(self.taken), self.taken[0][:40])
+        return fields
 
     def _first_line_alone(self) -> list[str] | Broken:
-        first, *others = self._taken
-        self._lines.returned.extend(reversed(others))
+        first = self.taken[0]
+        self._lines.returned.extend(self.taken[:0:-1])
+        self.taken = [first]
         self._read_again += self._characters - len(first)
         if self._read_again > 8 * self._lines.characters + (1 << 20):
             raise FileError(f"{self._source} has too many unclosed quotes to tell its rows apart. Export it again.")
         if len(first) > MAX_RECORD_CHARACTERS:
             return TOO_LONG
-        fields = first.rstrip("\r\n").split(self._header.delimiter)
+        fields = first.rstrip("\r\n").split(self._delimiter)
         # Many writers of TSV quote nothing, so a quote there is just a character.
-        return fields if self._header.delimiter == "\t" and len(fields) == len(self._header.names) else _BAD_QUOTE
+        return fields if self._delimiter == "\t" and len(fields) == self._width else _BAD_QUOTE

@@ -39,10 +39,15 @@ class InputFile:
     """Names the file in the same way from any working directory."""
     size: int
     mtime_ns: int
-    folder: str | None = None
-    """The first folder on the way from the one that was named to this file: its class, if it is a text file."""
+    relative: str = ""
+    """Its path below the folder that was named, or below a glob's fixed beginning. Else its name."""
     alone: bool = False
     """It was named by its own path, and no other `.txt` file was."""
+
+    @property
+    def folder(self) -> str | None:
+        """The first folder of `relative`: the class, if this is a text file."""
+        return self.relative.partition("/")[0] if "/" in self.relative else None
 
     @property
     def compression(self) -> str | None:
@@ -70,9 +75,11 @@ def find_files(
             raise DocsieveError("An input is an empty string. Name a file, a folder, a glob or a URI.")
         try:
             found = list(_expand(Location.of(where)))
-        except (OSError, UnicodeError) as error:
+        except UnicodeDecodeError as error:
+            raise DocsieveError(f"The file name {error.object!r} is not UTF-8. Rename the file.") from error
+        except OSError as error:
             raise DocsieveError(f"Cannot list {Location.of(where)}: {error}") from error
-        kept = [file for file in found if not any(_excludes(pattern, file.source) for pattern in exclude)]
+        kept = [file for file in found if not any(_excludes(pattern, file) for pattern in exclude)]
         if not kept and not allow_empty:
             fix = "--exclude leaves out all of its files." if found else "Check the path."
             raise DocsieveError(f"No input files at {Location.of(where)}. {fix} If that is normal, pass --allow-empty.")
@@ -83,16 +90,17 @@ def find_files(
     return [files[source] for source in sorted(files)]
 
 
-def _excludes(pattern: str, source: str) -> bool:
-    """A pattern matches the end of a file's path, or of any folder's that holds it."""
+def _excludes(pattern: str, file: InputFile) -> bool:
+    """A pattern matches a file, or a folder that holds it. One without a slash ignores the folders above the input."""
+    path = file.source if "/" in pattern.rstrip("/") else file.relative
     pattern = pattern.removeprefix("./").strip("/").removeprefix("**/")
-    return fnmatchcase(f"/{source}/", f"*/{pattern}/*")
+    return fnmatchcase(f"/{path}/", f"*/{pattern}/*")
 
 
 def _expand(location: Location) -> Iterator[InputFile]:
     info = location.info()
     if info.type == fs.FileType.File:
-        yield InputFile(location, str(location), info.size, info.mtime_ns or 0, alone=True)
+        yield InputFile(location, str(location), info.size, info.mtime_ns or 0, location.name, alone=True)
         return
     if info.type == fs.FileType.Unknown:
         raise DocsieveError(f"{location} is a pipe or a device. Save its content to a file, and name that.")
@@ -107,8 +115,8 @@ def _expand(location: Location) -> Iterator[InputFile]:
         if info.type != fs.FileType.File or _NOT_DATA.search(below):
             passed_over.append(below)
             continue
-        file, folder = root.at(info.path), below.partition("/")[0] if "/" in below else None
-        yield InputFile(file, str(file), info.size, info.mtime_ns or 0, folder)
+        file = root.at(info.path)
+        yield InputFile(file, str(file), info.size, info.mtime_ns or 0, below)
     if passed_over:
         names = ", ".join(passed_over[:5]) + (f" and {len(passed_over) - 5} more" if len(passed_over) > 5 else "")
         log.warning("Passed over in %s, as notes, unfinished files or dead links: %s", root, names)

@@ -72,9 +72,12 @@ def _parse(line: str) -> dict[Any, Any] | Broken:
     return value if isinstance(value, dict) else Broken("the line is not a JSON object")
 
 
-def _as_string(cell: Any, column: Column, columns: Columns) -> str:
+def _as_string(cell: Any, column: Column, columns: Columns) -> str | None:
     if isinstance(cell, bytes):
         return re.sub(r"\.0+$", "", cell.decode()) if column.is_label else cell.decode()
     if column.is_label and not isinstance(cell, bool):
         raise columns.several_labels()
-    return json.dumps(cell, ensure_ascii=False, default=json.loads)
+    try:
+        return json.dumps(cell, ensure_ascii=False, default=json.loads)
+    except (ValueError, RecursionError):  # Thousands of digits, or of levels.
+        return None

@@ -6,41 +6,41 @@ import lzma
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
 
 from docsieve.corpus.files import InputFile
-from docsieve.corpus.records import ALWAYS_DECOMPRESSED_BYTES, MAX_EXPANSION, MAX_RECORD_CHARACTERS, FileError
+from docsieve.corpus.records import MAX_RECORD_CHARACTERS, FileError, check_expansion
 
 _HEAD_BYTES = 1 << 16
-_REMOTE_BLOCK_BYTES = 4 << 20  # Each block is one request.
+_REMOTE_BLOCK_BYTES = 4 << 20
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _NOT_ASCII = re.compile("[^\0-\x7f]")
 ENCODING_FIX = "name the encoding with --encoding, such as cp1252 or utf-16"
 
 
 class _Decompressed(io.RawIOBase):
-    """Stops a small file from expanding without end."""
-
-    def __init__(self, file: InputFile, compressed: pa.NativeFile) -> None:
-        is_xz = file.compression == "xz"
-        self._stream = lzma.LZMAFile(compressed) if is_xz else pa.CompressedInputStream(compressed, file.compression)
-        self._source = file.source
-        self._left = max(ALWAYS_DECOMPRESSED_BYTES, MAX_EXPANSION * file.size)
+    def __init__(self, file: InputFile, raw: pa.NativeFile, block: int) -> None:
+        decompress = lzma.open if file.compression == "xz" else partial(pa.input_stream, compression=file.compression)
+        self._stream = decompress(pa.BufferedInputStream(raw, block))
+        self._file, self._expanded = file, 0
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
         count = self._stream.readinto(buffer)
-        self._left -= count
-        if self._left < 0:
-            raise FileError(
-                f"{self._source} expands to more than {MAX_EXPANSION} times its size. "
-                "If it really is data, decompress it first."
-            )
+        self._expanded += count
+        check_expansion(self._file.source, self._file.size, self._expanded)
         return count
+
+
+class _Blocks(io.BufferedReader):
+    """A text wrapper asks `read1` for 8 KB, which would bypass the buffer and be one request to an object store."""
+
+    read1 = io.BufferedReader.read
 
 
 class Lines:
@@ -89,7 +89,7 @@ def open_lines(file: InputFile, encoding: str | None, *, any_ending: bool = Fals
     """Unless `any_ending`, a stray carriage return does not end a line, so that rows match an editor's lines."""
     with file.location.open() as raw:
         block = _HEAD_BYTES if file.location.is_local else _REMOTE_BLOCK_BYTES
-        stream = io.BufferedReader(_Decompressed(file, raw) if file.compression else raw, block)
+        stream = _Blocks(_Decompressed(file, raw, block) if file.compression else raw, block)
         start = stream.peek()[:_HEAD_BYTES]
         codec = "utf-8-sig" if start.startswith(codecs.BOM_UTF8) else encoding or "utf-8"
         head = codecs.getincrementaldecoder(codec)("surrogateescape").decode(start)

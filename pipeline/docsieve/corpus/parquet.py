@@ -10,10 +10,10 @@ import pyarrow.parquet as pq
 
 from docsieve.corpus.columns import Columns
 from docsieve.corpus.files import InputFile
-from docsieve.corpus.records import FileError, Record
+from docsieve.corpus.records import FileError, Record, check_expansion
 
 _STEP_BYTES = 4 << 20
-_STEP_ROWS = 128  # Sizes in the footer are averages, and say nothing of a run of very long texts.
+_STEP_ROWS = 64  # Sizes in the footer are averages, and say nothing of a run of very long texts.
 
 
 def row_groups(file: InputFile) -> list[tuple[int, int]]:
@@ -41,6 +41,7 @@ def read_parquet(file: InputFile, columns: Columns, first_group: int) -> Generat
         present = list({name: None for name in names if name is not None})
         for index in range(first_group, parquet.num_row_groups):
             group = parquet.metadata.row_group(index)
+            check_expansion(file.source, file.size, group.total_byte_size)
             step = max(1, min(_STEP_ROWS, _STEP_BYTES * group.num_rows // max(1, group.total_byte_size)))
             for batch in parquet.iter_batches(step, [index], present, use_threads=False):
                 values = [repeat(None) if name is None else _strings(batch[name]) for name in names]
@@ -50,8 +51,10 @@ def read_parquet(file: InputFile, columns: Columns, first_group: int) -> Generat
 def _strings(array: pa.Array) -> list[str | None]:
     if pa.types.is_dictionary(array.type):
         array = array.dictionary_decode()
-    if pa.types.is_temporal(array.type) or pa.types.is_float32(array.type):
-        array = array.cast(pa.string())  # Python has neither nanoseconds nor short floats.
+    if pa.types.is_temporal(array.type):
+        array = array.cast(pa.string())  # Python has no nanoseconds.
+    elif pa.types.is_float32(array.type):
+        array = array.cast(pa.string()).cast(pa.float64())  # Or 0.1 would be 0.10000000149011612.
     try:
         values = array.to_pylist()
     except UnicodeDecodeError:

@@ -14,6 +14,14 @@ class FileError(DocsieveError):
     """One file cannot be read. Its rows so far are void, and other files are not affected."""
 
 
+def check_expansion(source: str, stored_bytes: int, expanded_bytes: int) -> None:
+    """Stop a small file from expanding without end."""
+    if expanded_bytes > max(ALWAYS_DECOMPRESSED_BYTES, MAX_EXPANSION * stored_bytes):
+        raise FileError(
+            f"{source} expands to more than {MAX_EXPANSION} times its size. If it really is data, save it uncompressed."
+        )
+
+
 @dataclass(frozen=True)
 class Broken:
     """A row that cannot be taken apart into columns."""

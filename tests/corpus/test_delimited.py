@@ -1,0 +1,89 @@
+import pytest
+
+from docsieve.corpus.reader import FileError
+from reading import read, serialise
+
+CLEAN = 'id,text,label\n007,"Café, ""good""; yes",pos\n2,plain,neg\n'
+SAVED = {
+    "semicolons": 'id;text;label\n007;"Café, ""good""; yes";pos\n2;plain;neg\n',
+    "tabs": 'id\ttext\tlabel\n007\tCafé, "good"; yes\tpos\n2\tplain\tneg\n',
+    "spaces after commas": 'id, text, label\n007, "Café, ""good""; yes", pos\n2, plain, neg\n',
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "no last line break": CLEAN.rstrip(),
+    "byte-order mark": '\ufeff"id"' + CLEAN[2:],
+    "blank lines": "\n" + CLEAN.replace("\n", "\n\n,,\n  \n"),
+    "title": "Tickets, March, all queues\nExported today,,\n\n" + CLEAN,
+    "separator hint": "sep=,\n" + CLEAN,
+    "header's case and spaces": CLEAN.replace("id,text", "ID, Text "),
+    "wrapped heading": CLEAN.replace("text", '"text\n"'),
+    "trailing delimiters": CLEAN.replace("\n", ",,\n"),
+}
+
+
+@pytest.mark.parametrize("part_bytes", [1, 1000])
+@pytest.mark.parametrize("way", SAVED)
+def test_a_file_as_people_save_it_reads_like_the_clean_one(write, way, part_bytes):
+    clean = read(write("DATA.CSV", CLEAN), labelled=True)
+    assert clean["text"] == ['Café, "good"; yes', "plain"]
+    assert read(write("DATA.CSV", SAVED[way]), labelled=True, part_bytes=part_bytes) == clean
+
+
+def test_quoted_line_breaks_hold_wherever_blocks_and_parts_end(write):
+    rows = [{"id": str(n), "text": f'é{n}\n{n},"looks like a row"\r\n' * 20} for n in range(5000)]
+    found = read(write("a.csv", serialise(rows, "csv")), part_bytes=100_003)
+    assert found["text"] == [row["text"] for row in rows]
+    assert found["row"] == list(range(1, 5001))
+
+
+def test_the_texts_of_a_one_column_file_stay_whole(write):
+    texts = ["a;b;c", "d\te\tf", "g|h", "i, j"]
+    assert read(write("a.csv", "\n".join(["text", *texts])))["text"] == texts
+
+
+def test_a_record_of_the_wrong_width_costs_only_itself(write):
+    rows = read(write("a.csv", 'id,text\n1,a\n2,b,c\n3\n4,"d\ne",f\nid,text\n6,g\n'))
+    assert (rows["id"], rows["row"]) == (["1", "6"], [1, 6])
+    assert [row["id"] for row in rows.rejected] == ["2", "3", None, None]
+    assert "more fields" in rows.reasons[2]
+    assert "fewer fields" in rows.reasons[3]
+
+
+@pytest.mark.parametrize("later", ["4,d,y", '4,"d, e",y', '4,"d\ne",y', '4,d,y"', '4,d,""'])
+def test_an_unclosed_quote_swallows_no_other_row(write, later):
+    rows = read(write("a.csv", f'id,text,label\n1,a,x\n2,"b,x\n3,c,x\n{later}\n5,e,x\n'))
+    assert (rows["id"], rows["row"]) == (["1", "3", "4", "5"], [1, 3, 4, 5])
+    assert "quote" in rows.reasons[2]
+
+
+def test_stray_quotes_that_make_valid_csv_are_pointed_out(write, caplog):
+    assert read(write("a.csv", 'id,text\n1,"Hello\nBest wishes, Al"\n'))["id"] == ["1"]
+    assert not caplog.text
+    assert read(write("a.csv", 'id,text\n1,"a\n2,b\n3,c"\n'))["id"] == ["1"]
+    assert "each looks like a row" in caplog.text
+
+
+def test_quotes_in_an_unquoted_tsv_are_characters(write):
+    texts = ['"Great" film', '"It begins', "goes on", 'and ends"', '"never closed']
+    assert read(write("a.tsv", "id\ttext\n" + "".join(f"{n}\t{t}\n" for n, t in enumerate(texts))))["text"] == texts
+
+
+def test_two_tsv_lines_that_may_be_one_record_are_not_guessed_at(write):
+    rows = read(write("a.tsv", 'id\ttext\n1\t"a\n2\tb"\n3\tc\n'))
+    assert rows["id"] == ["3"]
+    assert "two lines" in rows.reasons[1]
+
+
+def test_a_file_of_nothing_but_open_quotes_is_refused_not_read_quadratically(write):
+    with pytest.raises(FileError, match="too many unclosed quotes"):
+        read(write("a.csv", "id,text\n" + 'a","b\n' * 20_000))
+
+
+def test_a_row_that_holds_the_word_text_is_not_taken_for_the_header(write):
+    with pytest.raises(FileError, match=r"It has: id, kind, body\. Try --text-column body\."):
+        read(write("a.csv", "id,kind,body\n1,text,hello\n2,image,cat\n"))
+
+
+def test_a_column_name_used_twice_is_refused(write):
+    with pytest.raises(FileError, match='2 columns named "text"'):
+        read(write("a.csv", "text,text\na,b\n"))
