@@ -30,12 +30,12 @@ def pretrained(cache: Cache, name: str) -> Location:
 
 def _commit(name: str) -> str:
     """The model's current commit on the hub or, without a network, the one that was downloaded last."""
-    import huggingface_hub
+    from huggingface_hub import hf_hub_download, utils
 
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
-    huggingface_hub.utils.disable_progress_bars()
+    utils.disable_progress_bars()
     try:
-        return Path(huggingface_hub.hf_hub_download(name, "config.json")).parent.name
+        return Path(hf_hub_download(name, "config.json")).parent.name
     except Exception as error:  # The hub's client raises its HTTP library's errors as well as its own.
         raise DocsieveError(
             f'The encoder "{name}" is not a folder, and cannot be downloaded from Hugging Face '

@@ -33,6 +33,8 @@ class Location:
         if isinstance(where, Location):
             return where
         text = os.fspath(where).removeprefix("file://")
+        if not text:  # An unset shell variable, which would otherwise mean the working directory.
+            raise DocsieveError("A path is an empty string. Name a file, a folder or a URI.")
         uri = _URI.fullmatch(text)
         if not uri:
             return cls(fs.LocalFileSystem(), os.path.realpath(os.path.expanduser(text)))
@@ -137,7 +139,8 @@ class Location:
         """Copy this file, or this folder's files. Each appears whole."""
         if self.is_dir():
             for info in self.listing():
-                (self / info.base_name).copy_to(target / info.base_name)
+                if not info.base_name.endswith(".partial"):  # What a killed writer left.
+                    (self / info.base_name).copy_to(target / info.base_name)
             return
         with self.open() as source, target.writing() as stream:
             while block := source.read(1 << 24):

@@ -1,0 +1,3 @@
+from docsieve.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,58 @@
+"""The callable for users' own `map_batches`."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from docsieve.classifier.classifier import Classifier, to_arrow
+from docsieve.corpus.columns import plain
+from docsieve.errors import DocsieveError
+
+
+class BatchClassifier:
+    """Adds a prediction and its confidence to each row of an Arrow, pandas or NumPy batch.
+
+        dataset.map_batches(BatchClassifier, fn_constructor_args=[model], batch_format="pyarrow")
+
+    No row is dropped: one without text gets nulls.
+    """
+
+    def __init__(
+        self,
+        model: str | os.PathLike[str],
+        text_columns: str | Sequence[str] | None = None,
+        output_columns: tuple[str, str] = ("prediction", "confidence"),
+    ) -> None:
+        self._classifier = Classifier.load(model)
+        columns = text_columns or self._classifier.manifest.settings.data.text_columns
+        self._columns = [columns] if isinstance(columns, str) else columns
+        self._outputs = output_columns
+
+    def __call__(self, batch: Any) -> Any:
+        names = batch.column_names if isinstance(batch, pa.Table) else list(batch)
+        if taken := set(self._outputs) & set(names):
+            raise DocsieveError(f"The batch already has a column {min(taken)!r}. Pass other names as output_columns.")
+        columns = [_strings(batch[_find(name, names)]) for name in self._columns]
+        texts = ["\n\n".join(filter(None, values)) for values in zip(*columns, strict=True)]
+        classified = self._classifier.classify(to_arrow(text for text in texts if text.strip()))
+        numbers = iter(range(len(texts)))
+        rows = pa.array([next(numbers) if text.strip() else None for text in texts], pa.int64())
+        added = dict(zip(self._outputs, classified.select(["label", "confidence"]).take(rows).columns, strict=True))
+        if isinstance(batch, pa.Table):
+            return pa.table([*batch.columns, *added.values()], [*names, *added])
+        arrays = {name: column.to_numpy() for name, column in added.items()}
+        return {**batch, **arrays} if isinstance(batch, Mapping) else batch.assign(**arrays)
+
+
+def _find(wanted: str, names: Sequence[str]) -> str:
+    found = [wanted] if wanted in names else [name for name in names if plain(name) == plain(wanted)]
+    if len(found) != 1:
+        raise DocsieveError(f"The batch has no column {wanted!r}. It has: {', '.join(names)}. Pass text_columns.")
+    return found[0]
+
+
+def _strings(column: Any) -> list[str | None]:
+    values = column if isinstance(column, pa.ChunkedArray) else pa.array(column, from_pandas=True)
+    return list(values.cast(pa.large_string()).to_pylist())

@@ -1,0 +1,100 @@
+"""A model folder's `config.json`, and how a model folder is written.
+
+The weights sit in a subfolder named by the model's id, and `config.json` points to it. Replacing that one file
+therefore replaces the whole model in one step, on an object store too.
+"""
+
+import os
+import re
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from pydantic import ValidationError
+
+from docsieve.config.settings import Settings
+from docsieve.errors import DocsieveError
+from docsieve.store.digests import digest, file_digest
+from docsieve.store.location import Location
+
+FORMAT_VERSION = 1
+
+_WEIGHTS = re.compile(r"weights-[0-9a-f]{16}")
+_BESIDE = ("metrics.json", "report.html")
+
+
+@dataclass(frozen=True)
+class Manifest:
+    model_id: str
+    """A digest of everything else here, and so of all that decides a prediction."""
+    labels: tuple[str, ...]
+    settings: Settings
+    fusion: tuple[float, ...]
+    """The weights of the network's logits and, if there is word evidence, of that."""
+    files: dict[str, str]
+    """The digest of each file in `folder`."""
+
+    @classmethod
+    def describe(
+        cls, labels: tuple[str, ...], settings: Settings, fusion: tuple[float, ...], files: Mapping[str, Location]
+    ) -> "Manifest":
+        digests = {name: file_digest(file) for name, file in sorted(files.items())}
+        return cls(digest([labels, settings, fusion, digests])[:16], labels, settings, fusion, digests)
+
+    def folder(self, model: Location) -> Location:
+        return model / f"weights-{self.model_id}"
+
+    def verify(self, folder: Location) -> None:
+        for name, expected in self.files.items():
+            if not (folder / name).exists() or file_digest(folder / name) != expected:
+                raise DocsieveError(f"The model's {name} is missing or damaged. Copy the whole model folder again.")
+
+
+def read_manifest(model: Location) -> Manifest:
+    try:
+        stored = (model / "config.json").read_json()
+        if stored["docsieve_format"] > FORMAT_VERSION:
+            raise DocsieveError(f"{model} was written by a newer docsieve. Upgrade docsieve to use it.")
+        settings = Settings.model_validate(stored["settings"])
+        return Manifest(stored["model_id"], tuple(stored["labels"]), settings, tuple(stored["fusion"]), stored["files"])
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+        raise DocsieveError(f"There is no model at {model}. Name the folder that `docsieve train` wrote.") from None
+    except (ValueError, KeyError, TypeError, ValidationError) as error:
+        raise DocsieveError(f"{model} is not a docsieve model, or its config.json is damaged.") from error
+
+
+def check_replaceable(out: Location) -> None:
+    """Refuse a place that holds anything but a model, or what a killed run left of one."""
+    if out.info().is_file:
+        raise DocsieveError(f"{out} is a file. --out names the folder that the model will be written to.")
+    names = {info.base_name for info in out.listing() if not info.base_name.startswith(".")}
+    if "config.json" in names:
+        try:
+            read_manifest(out)
+            return
+        except DocsieveError:
+            pass
+    weights = set(filter(_WEIGHTS.fullmatch, names))
+    if names and not (weights and names <= {*weights, *_BESIDE}):
+        raise DocsieveError(f"{out} holds files that are not a model this docsieve can replace. Choose another --out.")
+
+
+def write_model(out: Location, manifest: Manifest, files: Mapping[str, Location], beside: Mapping[str, bytes]) -> None:
+    """Publish a model, whole or not at all. Other files that a user keeps in a model's folder stay."""
+    check_replaceable(out)
+    target = out.parent / f".{uuid.uuid4().hex}.partial" if out.is_local and not out.exists() else out
+    try:
+        for name, file in files.items():
+            file.copy_to(manifest.folder(target) / name)
+        for name in _BESIDE:
+            (target / name).write_bytes(beside[name])
+        stored = {**vars(manifest), "settings": manifest.settings.model_dump()}
+        (target / "config.json").write_json({"docsieve_format": FORMAT_VERSION, **stored})
+        if target != out:
+            os.rename(target.path, out.path)
+    finally:
+        if target != out:
+            target.remove()
+    for info in out.listing():
+        if _WEIGHTS.fullmatch(info.base_name) and info.base_name != manifest.folder(out).name:
+            (out / info.base_name).remove()

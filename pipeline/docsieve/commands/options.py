@@ -1,0 +1,52 @@
+"""Flags that several commands share."""
+
+from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from docsieve.config.run import RunOptions
+
+_READING = ("text_columns", "id_column", "label_column", "group_column", "encoding", "format")
+
+
+def add_reading_flags(parser: ArgumentParser, *, labelled: bool = False) -> None:
+    group = parser.add_argument_group("reading the files")
+    group.add_argument(
+        "--text-column", dest="text_columns", action="append", metavar="NAME", help="repeat it to join several columns"
+    )
+    group.add_argument("--id-column", metavar="NAME", help="default: id, where the file has it")
+    if labelled:
+        group.add_argument("--label-column", metavar="NAME", help="default: label")
+    group.add_argument("--encoding", metavar="NAME", help="for files that are not UTF-8, such as cp1252")
+    group.add_argument(
+        "--format",
+        choices=["parquet", "csv", "tsv", "jsonl", "lines", "documents"],
+        help="for .txt files and unknown endings: lines is one text per line, documents is one per file",
+    )
+
+
+def reading_flags(args: Namespace) -> dict[str, Any]:
+    """The `ReadSettings` that the user gave."""
+    return _given(args, _READING)
+
+
+def add_engine_flags(parser: ArgumentParser, *, training: bool = False) -> None:
+    group = parser.add_argument_group("where it runs")
+    group.add_argument("--engine", choices=["auto", "ray", "local"], help="local: in this process, without Ray")
+    group.add_argument("--max-workers", type=int, metavar="N", help="use at most N cores, or N GPUs")
+    if training:
+        group.add_argument("--train-workers", type=int, metavar="N", help="default: one for each GPU, or else one")
+    group.add_argument(
+        "--wait", type=float, metavar="SECONDS", help="for the cluster to provide workers (default: 300)"
+    )
+
+
+def run_options(args: Namespace) -> "RunOptions":
+    from docsieve.config.loading import validated
+    from docsieve.config.run import RunOptions
+
+    return validated(RunOptions, _given(args, tuple(RunOptions.model_fields)))
+
+
+def _given(args: Namespace, names: tuple[str, ...]) -> dict[str, Any]:
+    return {name: value for name in names if (value := getattr(args, name, None)) is not None}

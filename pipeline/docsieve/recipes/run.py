@@ -1,0 +1,46 @@
+"""What the stages of one training run share."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from docsieve.classifier.scores import Scores
+from docsieve.config.settings import Settings
+from docsieve.corpus.shards import Corpus
+from docsieve.engine import Engine, Item, Result, gather
+from docsieve.progress import Report, progress
+from docsieve.store.cache import Cache
+from docsieve.store.location import Location
+
+
+@dataclass(frozen=True)
+class Run:
+    engine: Engine
+    cache: Cache
+    settings: Settings
+    corpus: Corpus
+
+    def map(self, title: str, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        with progress(title) as report:
+            return gather(self.engine.map(function, items), len(items), report)
+
+    def map_with(
+        self, title: str, setup: Callable[[], Callable[[Item], Result]], items: Sequence[Item]
+    ) -> list[Result]:
+        with progress(title) as report:
+            return gather(self.engine.map_with(setup, items), len(items), report)
+
+    def train(self, title: str, loop: Callable[[Report], None]) -> None:
+        with progress(title) as report:
+            self.engine.train(loop, report)
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A trained network, still in the cache."""
+
+    files: dict[str, Location]
+    """The files and folders that its scorer needs, by their names in the saved model."""
+    scores: Callable[[str], Scores]
+    """Its scores for `validation` or `test`, which must have rows."""
+    histories: dict[str, Location]
+    """The `history.json` of each thing that was trained, by title."""

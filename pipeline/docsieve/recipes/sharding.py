@@ -1,0 +1,179 @@
+"""The first stage: read a labelled corpus, validate it, split it and shard it."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from docsieve.config.reading import ReadSettings
+from docsieve.config.settings import Settings
+from docsieve.corpus.files import InputFile, find_files
+from docsieve.corpus.reader import Part, read_part, split_file
+from docsieve.corpus.shards import Corpus, class_numbers
+from docsieve.corpus.splits import SPLITS, Cut, check_classes, class_spellings, hash_keys, label_key, split_inputs
+from docsieve.engine import Engine, LocalEngine, gather
+from docsieve.errors import DocsieveError
+from docsieve.progress import log, progress
+from docsieve.store.cache import Cache
+from docsieve.store.digests import file_digest
+from docsieve.store.location import Location
+
+_TASK_BYTES = 16 << 20
+_SHARD_BYTES = 128 << 10, 4 << 20  # Enough shards to share a small corpus out, and not too many for a large one.
+_MOST_REJECTED = 0.5
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """One worker's parts, all from the files of one split."""
+
+    name: str
+    parts: Sequence[Part]
+    shard_bytes: int
+
+
+def labelled_files(data: Location) -> dict[str, list[InputFile]]:
+    """The files of each split that `data` has."""
+    places = split_inputs(data)
+    if "train" not in places:
+        if held_out := [place.name for found in places.values() for place in found if not place.is_dir()]:
+            raise DocsieveError(f"{data} has {held_out[0]} and no training file. Name that one train, as in train.csv.")
+        places = {"train": [data]}
+    return {split: find_files(places[split]) for split in SPLITS if split in places}
+
+
+def shard_corpus(engine: Engine, cache: Cache, files: dict[str, list[InputFile]], settings: Settings) -> Corpus:
+    def build(folder: Location) -> None:
+        readings = [reading for split in files for reading in _readings(split, files[split], settings.data)]
+        # One task's worth of data is read here at once, so that a mistake in it does not wait for a cluster.
+        small = sum(file.size for found in files.values() for file in found) < _TASK_BYTES
+        workers = LocalEngine() if small else engine
+        with progress("Reading the corpus") as report:
+            read = gather(workers.map(partial(_read, folder / "raw", settings.data), readings), len(readings), report)
+        pieces = [piece for written, _ in read for piece in written]
+        left_out = sum((reasons for _, reasons in read), Counter[str]())
+        _split(workers, folder, pieces, files, left_out, settings)
+        (folder / "raw").remove()
+
+    content = {split: [_identity(file) for file in found] for split, found in files.items()}
+    corpus = Corpus.read(cache.stage("corpus", 1, [content, settings.data, settings.split], build))
+    sizes = ", ".join(f"{corpus.rows(split):,} {split}" for split in SPLITS)
+    log.info("%s texts, in %d classes", sizes, len(corpus.labels))
+    for note in corpus.notes:
+        log.warning("%s", note)
+    return corpus
+
+
+def group_parts(files: Sequence[InputFile], settings: ReadSettings, task_bytes: int) -> list[list[Part]]:
+    """The files' parts in order, with small files put together so that each group is worth a task."""
+    groups: list[list[Part]] = []
+    room = 0
+    for file in files:
+        for part in split_file(file, settings, task_bytes):
+            if room < file.size or not groups:
+                groups.append([])
+                room = task_bytes
+            groups[-1].append(part)
+            room -= file.size
+    return groups
+
+
+def labelled_rows(parts: Sequence[Part], settings: ReadSettings, left_out: Counter[str]) -> Iterator[pa.Table]:
+    """The rows that have a text and a label. The others are counted in `left_out`."""
+    for part in parts:
+        for batch in read_part(part, settings, labelled=True):
+            left_out.update(reason.partition(":")[0] for reason in batch.rejected["reason"].to_pylist())
+            rows = batch.documents.filter(pc.utf8_trim_whitespace(pc.field("label")) != "")
+            left_out += Counter({"no label": len(batch.documents) - len(rows)})
+            if len(rows):
+                yield rows
+
+
+def describe_left_out(left_out: Counter[str]) -> str:
+    reasons = "; ".join(f"{reason} ({count:,})" for reason, count in left_out.most_common(5))
+    return f"Rows left out: {left_out.total():,}. Reasons: {reasons}."
+
+
+def _identity(file: InputFile) -> list[str | bool | None]:
+    """All that decides which rows a file gives."""
+    return [file.location.name, file.folder, file.alone, file_digest(file.location)]
+
+
+def _readings(split: str, files: list[InputFile], settings: ReadSettings) -> Iterator[_Reading]:
+    shard_bytes = int(np.clip(sum(file.size for file in files) // 8, *_SHARD_BYTES))
+    for number, parts in enumerate(group_parts(files, settings, _TASK_BYTES)):
+        yield _Reading(f"{split}-{number:05}", parts, shard_bytes)
+
+
+def _read(folder: Location, settings: ReadSettings, reading: _Reading) -> tuple[list[Location], Counter[str]]:
+    written: list[Location] = []
+    left_out: Counter[str] = Counter()
+    for rows in _even_pieces(labelled_rows(reading.parts, settings, left_out), reading.shard_bytes):
+        keys = (group or text for group, text in zip(rows["group"].to_pylist(), rows["text"].to_pylist(), strict=True))
+        written.append(folder / f"{reading.name}-{len(written):05}.parquet")
+        written[-1].write_table(rows.select(["text", "label"]).append_column("hash", pa.array(hash_keys(keys))))
+    return written, left_out
+
+
+def _even_pieces(tables: Iterator[pa.Table], size: int) -> Iterator[pa.Table]:
+    """The same rows, cut each time their texts pass a multiple of `size` bytes, however they were batched."""
+    held: list[pa.Table] = []
+    total = 0
+    for table in tables:
+        ends = total + np.cumsum(pc.binary_length(table["text"]), dtype=np.int64)
+        start = 0
+        for last in np.flatnonzero(np.diff(ends // size, prepend=total // size)):
+            yield pa.concat_tables([*held, table[start : last + 1]]).combine_chunks()
+            held, start = [], last + 1
+        held += [table[start:]] if start < len(table) else []
+        total = ends[-1]
+    if held:
+        yield pa.concat_tables(held).combine_chunks()
+
+
+def _split(
+    engine: Engine,
+    folder: Location,
+    pieces: list[Location],
+    given: dict[str, list[InputFile]],
+    left_out: Counter[str],
+    settings: Settings,
+) -> None:
+    tables = [piece.read_table(["label", "hash"]) for piece in pieces if piece.name.startswith("train")]
+    labels = [label for table in tables for label in table["label"].to_pylist()]
+    hashes = np.concatenate([np.empty(0), *(table["hash"] for table in tables)])
+    names = sorted({label_key(label) for label in set(labels)})
+    classes = class_numbers(labels, names)
+    check_classes(np.bincount(classes), names, settings.data.label_column)
+    if (unread := left_out.total() - left_out["no label"]) > _MOST_REJECTED * (unread + len(labels)):
+        raise DocsieveError(f"Most rows cannot be read. {describe_left_out(left_out)} Check the file and its columns.")
+
+    cut = Cut.plan(hashes, classes, given, settings.split)
+    trained = Counter(label for label, split in zip(labels, cut.splits(hashes), strict=True) if split == 0)
+    spellings = class_spellings(trained)
+    names = [found[0].strip() for found in spellings]
+    with progress("Splitting the corpus") as report:
+        written = gather(engine.map(partial(_write_shards, folder, cut, names), pieces), len(pieces), report)
+
+    notes = [f"One class, whatever the case and spaces: {found}." for found in spellings if len(found) > 1]
+    notes += [describe_left_out(left_out)] if left_out else []
+    shards = {split: [entries[split] for entries in written if split in entries] for split in SPLITS}
+    notes += [f"The {split} split is empty: the data is too small." for split in SPLITS[1:2] if not shards[split]]
+    (folder / "corpus.json").write_json({"labels": names, "shards": shards, "left_out": left_out, "notes": notes})
+
+
+def _write_shards(folder: Location, cut: Cut, labels: list[str], piece: Location) -> dict[str, dict[str, str | int]]:
+    table = piece.read_table()
+    origin = SPLITS.index(piece.name.partition("-")[0])
+    splits = np.full(len(table), origin) if origin else cut.splits(table["hash"].to_numpy())
+    table = table.drop_columns("hash").append_column("class", [class_numbers(table["label"].to_pylist(), labels)])
+    entries: dict[str, dict[str, str | int]] = {}
+    for number in np.unique(splits):
+        name, rows = f"{SPLITS[number]}/{piece.name}", table.filter(splits == number)
+        (folder / name).write_table(rows)
+        entries[SPLITS[number]] = {"file": name, "rows": len(rows), "digest": file_digest(folder / name)}
+    return entries

@@ -1,0 +1,45 @@
+import logging
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+
+import toy
+from docsieve.stages.session import private_environment
+
+# Before anything imports Ray or Arrow's S3 client: whatever the tests start stays on loopback and asks nothing.
+_HOME = tempfile.TemporaryDirectory(prefix="docsieve-tests-")
+os.environ.update(private_environment(Path(_HOME.name)), AWS_EC2_METADATA_DISABLED="true", HF_HUB_OFFLINE="1")
+for name in ("RAY_ADDRESS", "DOCSIEVE_CACHE", "XDG_CACHE_HOME"):
+    os.environ.pop(name, None)
+
+
+@pytest.fixture(autouse=True)
+def _log_to_caplog():
+    """The command line gives the logger a handler of its own."""
+    log = logging.getLogger("docsieve")
+    log.handlers, log.propagate = [], True
+
+
+@pytest.fixture(scope="session")
+def encoder(tmp_path_factory):
+    return toy.write_encoder(tmp_path_factory.mktemp("encoder"))
+
+
+@pytest.fixture(scope="session")
+def corpus(tmp_path_factory):
+    return toy.write_corpus(tmp_path_factory.mktemp("corpus"), train=toy.rows(300), test=toy.rows(90, seed=1))
+
+
+@pytest.fixture(scope="session")
+def cache(tmp_path_factory):
+    return tmp_path_factory.mktemp("cache")
+
+
+@pytest.fixture(scope="session")
+def model(tmp_path_factory, corpus, encoder, cache):
+    """A trained PaSIG's folder. Copy it before changing it."""
+    out = tmp_path_factory.mktemp("models") / "pasig"
+    toy.train(corpus, out, encoder, cache)
+    return out
