@@ -83,3 +83,13 @@ def test_notes_are_passed_over_aloud_and_unknown_types_fail(write, tmp_path, cap
     write("data.xlsx", b"PK\3\4")
     with pytest.raises(FileError, match=r"format of .*data\.xlsx.*--exclude"):
         read(tmp_path)
+
+
+def test_a_link_to_a_folder_doubles_no_file(tree):
+    (tree / "latest").symlink_to("2025")
+    assert names(tree) == "abcde"
+
+
+def test_a_link_to_a_file_without_a_suffix_is_read_by_its_own_name(write, tmp_path):
+    (tmp_path / "train.csv").symlink_to(write("blobs/9f2c", "text\nhello\n"))
+    assert read(tmp_path / "train.csv")["text"] == ["hello"]

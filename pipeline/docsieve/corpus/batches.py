@@ -17,6 +17,8 @@ BATCH_CHARACTERS = 8 << 20
 DOCUMENTS = pa.schema([("id", pa.string()), ("text", pa.large_string()), ("source", pa.string()), ("row", pa.int64())])
 REJECTED = pa.schema([("id", pa.string()), ("source", pa.string()), ("row", pa.int64()), ("reason", pa.string())])
 
+_NONE_REJECTED = pa.Table.from_batches([], REJECTED)
+_Rows = list[tuple[object, ...]]
 _INVISIBLE = "\0\u200b\u200c\u200d\u2060\ufeff"
 
 
@@ -31,8 +33,8 @@ class Batch:
 def to_batches(records: Iterable[Record], columns: Columns, first_row: int) -> Iterator[Batch]:
     schema = pa.schema([*DOCUMENTS, *((name, pa.string()) for name in columns.extra)])
     source, extra = columns.source, 1 + len(columns.texts)
-    documents: list[tuple[object, ...]] = []
-    rejected: list[tuple[object, ...]] = []
+    documents: _Rows = []
+    rejected: _Rows = []
     characters = 0
     for row, record in enumerate(records, first_row):
         if record is None:
@@ -50,10 +52,10 @@ def to_batches(records: Iterable[Record], columns: Columns, first_row: int) -> I
             documents.append((identifier, text, source, row, *record[extra:]))  # type: ignore[index]
             characters += len(values)
         if len(documents) + len(rejected) >= BATCH_ROWS or characters >= BATCH_CHARACTERS:
-            yield Batch(_table(documents, schema), _table(rejected, REJECTED))
+            yield _batch(documents, rejected, schema)
             documents, rejected, characters = [], [], 0
     if documents or rejected:
-        yield Batch(_table(documents, schema), _table(rejected, REJECTED))
+        yield _batch(documents, rejected, schema)
 
 
 def _fault(text: str, values: str) -> str:
@@ -72,7 +74,11 @@ def _fault(text: str, values: str) -> str:
     return ""
 
 
-def _table(rows: Sequence[tuple[object, ...]], schema: pa.Schema) -> pa.Table:
+def _batch(documents: _Rows, rejected: _Rows, schema: pa.Schema) -> Batch:
+    return Batch(_table(documents, schema), _table(rejected, REJECTED) if rejected else _NONE_REJECTED)
+
+
+def _table(rows: _Rows, schema: pa.Schema) -> pa.Table:
     columns = zip(*rows, strict=True) if rows else [()] * len(schema)
     return pa.Table.from_arrays(list(map(_array, columns, schema.types)), schema=schema)
 

@@ -58,7 +58,8 @@ def _read_header(lines: Lines, columns: Columns, usual: str) -> _Header | None:
         if not above:
             return None
     first = max((_cells(above[0], mark) for mark in usual + _DELIMITERS), key=len) if above else []
-    names = first if _filled(first) > 1 or len(widest) < 3 else widest
+    # A lone cell on the first line may be the only column, or a title above the columns.
+    names = first if _filled(first) > 1 or len(widest) < 2 else list(dict.fromkeys(first + widest))
     raise columns.not_found((columns.missing(names) or columns.texts)[0], names)
 
 

@@ -1,9 +1,11 @@
 """From the files, folders, globs and URIs that a user names to a list of files, by listings alone."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from functools import cache
 
 from pyarrow import fs
 
@@ -39,7 +41,7 @@ class InputFile:
     """Names the file in the same way from any working directory."""
     size: int
     mtime_ns: int
-    relative: str = ""
+    relative: str
     """Its path below the folder that was named, or below a glob's fixed beginning. Else its name."""
     alone: bool = False
     """It was named by its own path, and no other `.txt` file was."""
@@ -51,12 +53,12 @@ class InputFile:
 
     @property
     def compression(self) -> str | None:
-        return _COMPRESSIONS.get(self.location.name.lower().rpartition(".")[2])
+        return _COMPRESSIONS.get(self.relative.lower().rpartition(".")[2])
 
     @property
     def suffix(self) -> str:
         """In lower case, without the dot, and before that of any compression. Empty when there is none."""
-        suffixes = self.location.name.lower().split(".")[1 : -1 if self.compression else None]
+        suffixes = self.relative.lower().rpartition("/")[2].split(".")[1 : -1 if self.compression else None]
         return suffixes[-1] if suffixes else ""
 
     @property
@@ -74,8 +76,8 @@ def find_files(
         if where == "":  # An unset shell variable, which would otherwise mean the working directory.
             raise DocsieveError("An input is an empty string. Name a file, a folder, a glob or a URI.")
         try:
-            found = list(_expand(Location.of(where)))
-        except UnicodeDecodeError as error:
+            found = list(_expand(where))
+        except (UnicodeDecodeError, UnicodeEncodeError) as error:
             raise DocsieveError(f"The file name {error.object!r} is not UTF-8. Rename the file.") from error
         except OSError as error:
             raise DocsieveError(f"Cannot list {Location.of(where)}: {error}") from error
@@ -97,10 +99,13 @@ def _excludes(pattern: str, file: InputFile) -> bool:
     return fnmatchcase(f"/{path}/", f"*/{pattern}/*")
 
 
-def _expand(location: Location) -> Iterator[InputFile]:
+def _expand(where: str | Location) -> Iterator[InputFile]:
+    location = Location.of(where)
     info = location.info()
     if info.type == fs.FileType.File:
-        yield InputFile(location, str(location), info.size, info.mtime_ns or 0, location.name, alone=True)
+        # Data versioning tools keep links whose targets are named by a hash, without a suffix.
+        name = location.name if "." in location.name or not location.is_local else os.path.basename(str(where))
+        yield InputFile(location, str(location), info.size, info.mtime_ns or 0, name, alone=True)
         return
     if info.type == fs.FileType.Unknown:
         raise DocsieveError(f"{location} is a pipe or a device. Save its content to a file, and name that.")
@@ -108,6 +113,7 @@ def _expand(location: Location) -> Iterator[InputFile]:
     while _WILDCARD.search(root.path) and not root.is_dir():
         root, pattern = root.parent, [root.name, *pattern]
     passed_over = []
+    real = cache(os.path.realpath)  # Or a link such as `latest` would make its folder's files count twice.
     for info in _matches(root, pattern) if pattern else root.listing(recursive=True):
         below = info.path[len(root.path) :].lstrip("/")
         if info.type == fs.FileType.Directory or _LITTER.search(below):
@@ -115,7 +121,7 @@ def _expand(location: Location) -> Iterator[InputFile]:
         if info.type != fs.FileType.File or _NOT_DATA.search(below):
             passed_over.append(below)
             continue
-        file = root.at(info.path)
+        file = root.at(os.path.join(real(os.path.dirname(info.path)), info.base_name) if root.is_local else info.path)
         yield InputFile(file, str(file), info.size, info.mtime_ns or 0, below)
     if passed_over:
         names = ", ".join(passed_over[:5]) + (f" and {len(passed_over) - 5} more" if len(passed_over) > 5 else "")

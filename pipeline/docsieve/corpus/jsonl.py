@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import filterfalse
 from typing import Any
 
 from docsieve.corpus.columns import Column, Columns
@@ -39,6 +40,11 @@ def check_jsonl(lines: Lines, columns: Columns) -> None:
     lines.returned.extend(reversed(seen))
 
 
+def json_lines(lines: Lines) -> Iterator[str]:
+    """The lines that count as rows."""
+    return filterfalse(str.isspace, lines)
+
+
 def read_jsonl(lines: Lines, columns: Columns) -> Iterator[Record]:
     wanted = columns.wanted
 
@@ -46,9 +52,7 @@ def read_jsonl(lines: Lines, columns: Columns) -> Iterator[Record]:
     def keys_among(keys: tuple[str, ...]) -> list[str | None]:
         return [None if at is None else keys[at] for at in columns.positions(keys)]
 
-    for line in lines:
-        if line.isspace():
-            continue
+    for line in json_lines(lines):
         value = _parse(line)
         if isinstance(value, Broken):
             yield value

@@ -25,7 +25,7 @@ class _Decompressed(io.RawIOBase):
     def __init__(self, file: InputFile, raw: pa.NativeFile, block: int) -> None:
         decompress = lzma.open if file.compression == "xz" else partial(pa.input_stream, compression=file.compression)
         self._stream = decompress(pa.BufferedInputStream(raw, block))
-        self._file, self._expanded = file, 0
+        self._source, self._raw, self._expanded = file.source, raw, 0
 
     def readable(self) -> bool:
         return True
@@ -33,7 +33,7 @@ class _Decompressed(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         count = self._stream.readinto(buffer)
         self._expanded += count
-        check_expansion(self._file.source, self._file.size, self._expanded)
+        check_expansion(self._source, self._raw.tell(), self._expanded)
         return count
 
 

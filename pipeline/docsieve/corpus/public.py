@@ -153,7 +153,7 @@ def _download(base_url: str, blob: Blob) -> bytes:
         refused = isinstance(error, HTTPError) and error.code < HTTPStatus.TOO_MANY_REQUESTS
         kind = DocsieveError if refused or isinstance(error, ValueError) else TemporaryError
         raise kind(f"Cannot download {url}: {error}. Check the network, or name another copy with --mirror.") from error
-    if hashlib.sha1(b"blob %d\0%b" % (len(content), content), usedforsecurity=False).hexdigest() != blob.sha1:
+    if hashlib.sha1(b"blob %d\0%b" % (len(content), bytes(content)), usedforsecurity=False).hexdigest() != blob.sha1:
         raise DocsieveError(
             f"The checksum of {url} is wrong, so nothing was written. The download was cut short or the copy was "
             "changed: try again, or name another copy with --mirror."

@@ -13,7 +13,7 @@ from docsieve.corpus.batches import DOCUMENTS, Batch, to_batches
 from docsieve.corpus.columns import Columns
 from docsieve.corpus.delimited import read_delimited
 from docsieve.corpus.files import InputFile
-from docsieve.corpus.jsonl import check_jsonl, read_jsonl
+from docsieve.corpus.jsonl import check_jsonl, json_lines, read_jsonl
 from docsieve.corpus.lines import ENCODING_FIX, Lines, open_lines
 from docsieve.corpus.parquet import read_parquet, row_groups
 from docsieve.corpus.records import FileError, Record
@@ -108,7 +108,9 @@ def _cuts(file: InputFile, settings: ReadSettings, part_bytes: int) -> Iterator[
     elif kind not in (None, "documents"):
         with _open_records(file, kind, settings, Columns.of(file.source, settings), 0) as (lines, records):
             start, cut = 0, None
-            for row, _ in enumerate(lines if kind == "lines" else records, 1):
+            # Only CSV has to be parsed to find where its rows end.
+            countable: Iterator[object] = json_lines(lines) if kind == "jsonl" else records
+            for row, _ in enumerate(countable, 1):
                 if cut is not None:  # Only now is it known that a row follows the cut.
                     yield cut, row
                     cut = None
