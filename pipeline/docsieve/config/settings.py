@@ -76,6 +76,38 @@ class GraphSettings(Section):
     """Which degree normalises the edges."""
 
 
+class WordEdgeSettings(Section):
+    """Edges between words that occur near each other, weighted by PMI (PaSIG's Appendix F)."""
+
+    enabled: bool = False
+    """Add them to PaSIG's graph."""
+    window: int = Field(20, ge=2, le=200)
+    """The length of the sliding window, in words of the vocabulary."""
+    neighbours: int | None = Field(200, ge=1)
+    """A word receives from at most this many words, those with the highest PMI. null keeps every positive PMI."""
+
+
+class TextEdgeSettings(Section):
+    """Edges into each text from its most similar training texts (PaSIG's Appendix G)."""
+
+    enabled: bool = False
+    """Add them to PaSIG's graph. Each text then goes through a second encoder."""
+    encoder: str | None = Field(None, min_length=1)
+    """The sentence encoder that is fine-tuned to measure similarity. By default, `encoder.name`."""
+    neighbours: int = Field(10, ge=1, le=1000)
+    """A text receives from this many training texts."""
+    clusters: int | None = Field(None, ge=1)
+    """The number of K-means clusters that pairs are drawn from. By default, the number of classes."""
+    pairs: int = Field(4000, ge=2)
+    """The most pairs of texts to fine-tune on. Half of them share a label."""
+    epochs: int = Field(2, ge=1)
+    """Passes over the pairs. The best on validation is kept."""
+    learning_rate: float = Field(2e-5, gt=0)
+    """AdamW's peak learning rate."""
+    batch_size: int = Field(8, ge=1)
+    """Pairs per step, over all workers."""
+
+
 class GnnSettings(Section):
     """PaSIG's network and its training."""
 
@@ -116,6 +148,17 @@ class EvidenceSettings(Section):
     """The weight of the training loss against the size of the scores (an SVM's C)."""
 
 
+class ReportSettings(Section):
+    """Extras for `metrics.json` and `report.html`. They do not change a prediction."""
+
+    graph: bool = False
+    """PaSIG: the size of the graph, and how often texts two hops apart share a label."""
+    tsne: bool = False
+    """A t-SNE plot of the network's document vectors."""
+    tsne_texts: int = Field(1000, ge=10, le=20_000)
+    """The plot shows a random sample of at most this many texts."""
+
+
 class Settings(Section):
     model: Literal["pasig", "pasig-s", "iigat"] = "pasig"
     """The network."""
@@ -129,10 +172,21 @@ class Settings(Section):
     finetune: FineTuneSettings = FineTuneSettings()
     words: WordSettings = WordSettings()
     graph: GraphSettings = GraphSettings()
+    word_edges: WordEdgeSettings = WordEdgeSettings()
+    text_edges: TextEdgeSettings = TextEdgeSettings()
     gnn: GnnSettings = GnnSettings()
     evidence: EvidenceSettings = EvidenceSettings()
     iigat: IigatSettings = IigatSettings()
+    report: ReportSettings = ReportSettings()
 
     @property
     def uses_evidence(self) -> bool:
         return self.evidence.enabled and self.graph.enabled
+
+    @property
+    def uses_word_edges(self) -> bool:
+        return self.word_edges.enabled and self.graph.enabled
+
+    @property
+    def uses_text_edges(self) -> bool:
+        return self.text_edges.enabled and self.graph.enabled

@@ -1,15 +1,19 @@
 """What the stages of one training run share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+
+import numpy as np
 
 from docsieve.classifier.scores import Scores
 from docsieve.config.settings import Settings
 from docsieve.corpus.shards import Corpus
 from docsieve.engine import Engine, Item, Result, gather
+from docsieve.graphs.statistics import GraphStatistics
 from docsieve.progress import Report, progress
 from docsieve.store.cache import Cache
 from docsieve.store.location import Location
+from docsieve.training.metrics import TextEdgeScores
 
 
 @dataclass(frozen=True)
@@ -44,3 +48,8 @@ class Fitted:
     """Its scores for `validation` or `test`, which must have rows."""
     histories: dict[str, Location]
     """The `history.json` of each thing that was trained, by title."""
+    vectors: Callable[[str], Iterable[np.ndarray]] | None = None
+    """Its document vectors for `validation` or `test`: [rows, width] in the split's order, in pieces of any size."""
+    graph: Callable[[], GraphStatistics] | None = None
+    text_edges: Callable[[], TextEdgeScores] | None = None
+    """This one reads the test split's labels."""

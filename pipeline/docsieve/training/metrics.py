@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from docsieve.corpus.shards import class_numbers
+from docsieve.graphs.statistics import GraphStatistics
 from docsieve.progress import log
 
 Confusion = Counter[tuple[str, str]]
@@ -55,6 +56,18 @@ class Metrics:
 
 
 @dataclass(frozen=True)
+class TextEdgeScores:
+    """PaSIG's Table 8."""
+
+    threshold: float | None
+    """The cosine that best tells which pairs of validation texts share a label. None if there are no such pairs."""
+    accuracy: float | None
+    """On those pairs, half of which share a label."""
+    hit_rates: dict[str, float | None]
+    """For each split, the share of the edges into its texts that come from a text with the same label."""
+
+
+@dataclass(frozen=True)
 class TrainingResult:
     """A model's `metrics.json`."""
 
@@ -68,6 +81,8 @@ class TrainingResult:
     """For each split, of the `network` and of the `words` before they are mixed."""
     histories: dict[str, Any]
     seconds: float
+    graph: GraphStatistics | None = None
+    text_edges: TextEdgeScores | None = None
 
 
 def count_confusion(truth: Sequence[str], predicted: Iterable[str], labels: Sequence[str]) -> Confusion:
