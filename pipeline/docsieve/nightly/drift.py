@@ -9,6 +9,7 @@ import pyarrow as pa
 
 FORMAT = 1
 MIN_DOCUMENTS = 50
+"""Fewer may well all come from one sender, however significant their shift."""
 MIN_SHIFT = 0.2
 """The share of documents that must have moved, beyond what sampling alone moves on average."""
 _DRAWS = 1000  # A shift is significant when it is larger than in every draw: p < 0.001.
@@ -66,6 +67,11 @@ class Profile:
     def documents(self) -> int:
         return self.labels.total()
 
+    def confidence_by_tenth(self) -> dict[str, int]:
+        tenths = np.searchsorted(np.arange(1, 10) / 10, [0, *EDGES["confidence"]], side="right")
+        counts = np.bincount(tenths, self.bins["confidence"])
+        return {f"{tenth / 10:.1f}-{(tenth + 1) / 10:.1f}": int(count) for tenth, count in enumerate(counts)}
+
 
 @dataclass(frozen=True)
 class Signal:
@@ -83,11 +89,11 @@ class Drift:
     alert: bool
     documents: int
     signals: list[Signal]
-    """Empty when either side has too few documents to judge."""
+    """Empty when there are too few documents to judge."""
 
 
 def measure_drift(validation: Profile, tonight: Profile) -> Drift:
-    if min(validation.documents, tonight.documents) < MIN_DOCUMENTS:
+    if tonight.documents < MIN_DOCUMENTS or not validation.documents:
         return Drift(False, tonight.documents, [])
     labels = sorted(validation.labels | tonight.labels)
     before, now = (np.array([profile.labels[label] for label in labels]) for profile in (validation, tonight))
