@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.sparse import block_array, csr_array
+from scipy.sparse import block_array, csr_array, hstack
 
 from docsieve.features.vocabulary import Vocabulary
 
@@ -48,6 +48,12 @@ class TextGraph:
 def text_word_edges(vocabulary: Vocabulary, counts: csr_array, enabled: bool) -> csr_array:
     """The paper's M or P: TF-IDF weights, or no edges for the ablation without the graph."""
     return vocabulary.tfidf(counts) if enabled else csr_array(counts.shape, dtype=np.float32)
+
+
+def edges_into_texts(vocabulary: Vocabulary, counts: csr_array, enabled: bool, similar: csr_array | None) -> csr_array:
+    """[unseen texts, senders]: the paper's P and, when there are text-text edges, its F beside it."""
+    edges = text_word_edges(vocabulary, counts, enabled)
+    return edges if similar is None else hstack([edges, similar], "csr")
 
 
 def attach(edges: csr_array, sender_scale: np.ndarray, degree: Degree) -> tuple[csr_array, np.ndarray]:

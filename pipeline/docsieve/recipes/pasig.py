@@ -1,7 +1,7 @@
 """PaSIG's stages, from a sharded corpus to a trained network."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
@@ -16,12 +16,16 @@ from docsieve.features.pretrained import pretrained
 from docsieve.features.tokens import Tokenizer
 from docsieve.features.vocabulary import Vocabulary
 from docsieve.features.words import Splitter, split_words, stop_words
-from docsieve.graphs.text_graph import TextGraph, text_word_edges
+from docsieve.graphs.statistics import GraphStatistics
+from docsieve.graphs.text_graph import TextGraph, edges_into_texts, text_word_edges
 from docsieve.progress import Report
 from docsieve.recipes.counting import Splitting, build_counts, build_vocabulary, read_counts
 from docsieve.recipes.encoding import encode_texts, encode_words, fine_tune, read_vectors, tokenise
+from docsieve.recipes.mean_vectors import average_texts, look_up_words
 from docsieve.recipes.run import Fitted, Run
-from docsieve.store.arrays import read_arrays
+from docsieve.recipes.text_edges import TextEdges, build_text_edges
+from docsieve.recipes.word_edges import build_word_edges
+from docsieve.store.arrays import read_arrays, read_sparse
 from docsieve.store.location import Location
 
 if TYPE_CHECKING:
@@ -33,13 +37,27 @@ class GraphInputs:
     """What the stages before the GNN leave in the cache."""
 
     corpus: Corpus
-    encoder: Location
+    encoder: Location | None
+    """None when a file of word vectors takes its place."""
     split: Splitter
     vocabulary: Location
     counts: Location
     word_vectors: Location
     text_vectors: Location
     """For the training and validation splits."""
+    word_edges: Location | None = None
+    text_edges: TextEdges | None = None
+
+    def features(self, shard: Shard) -> np.ndarray:
+        return read_arrays(self.text_vectors / shard.name)["vectors"]
+
+    def similar(self, shard: Shard) -> csr_array | None:
+        return self.text_edges.into([shard]) if self.text_edges else None
+
+    def edges_into(self, shard: Shard, vocabulary: Vocabulary, settings: Settings) -> csr_array:
+        """[texts, senders], for a shard outside the graph."""
+        counts = vocabulary.counts(self.split(shard.texts()))
+        return edges_into_texts(vocabulary, counts, settings.graph.enabled, self.similar(shard))
 
 
 def fit_pasig(run: Run) -> Fitted:
@@ -50,31 +68,81 @@ def fit_pasig(run: Run) -> Fitted:
 
     upstream = [inputs.counts.name, inputs.word_vectors.parent.name, inputs.text_vectors.name]
     own = [settings.model, settings.seed, settings.graph, settings.gnn]
+    files, histories = {"vocabulary.parquet": inputs.vocabulary}, {}
+    if inputs.encoder:
+        files["encoder"] = inputs.encoder
+        if settings.finetune.enabled:
+            histories["Fine-tuning"] = inputs.encoder.parent / "history.json"
+    else:
+        files["word_vectors.safetensors"] = inputs.word_vectors
+    if inputs.word_edges:
+        upstream.append(inputs.word_edges.parent.name)
+    if inputs.text_edges:
+        upstream.append(inputs.text_edges.weight.parent.name)
+        files |= inputs.text_edges.files
+        histories["Sentence encoder"] = inputs.text_edges.tuned / "history.json"
     trained = run.cache.stage("network", 1, [run.corpus.key("train", "validation"), upstream, own], build)
-
-    def scores(split: str) -> Scores:
-        vectors = inputs.text_vectors
-        if split == "test":
-            source = pretrained(run.cache, settings.encoder.name)
-            vectors = encode_texts(run, inputs.encoder, tokenise(run, source, split), split)
-        return _score(trained, inputs, settings, vectors, run.corpus.shards[split])
-
-    files = {
-        "encoder": inputs.encoder,
-        "vocabulary.parquet": inputs.vocabulary,
-        "network.safetensors": trained / "network.safetensors",
-    }
-    histories = {"Fine-tuning": inputs.encoder.parent / "history.json"} if settings.finetune.enabled else {}
-    return Fitted(files, scores, {**histories, "Graph network": trained / "history.json"})
+    network = trained / "network.safetensors"
+    return Fitted(
+        files={**files, "network.safetensors": network},
+        scores=partial(_scores, run, inputs, network),
+        histories={**histories, "Graph network": trained / "history.json"},
+        vectors=partial(_document_vectors, run, inputs, network),
+        graph=lambda: run.map("Measuring the graph", partial(_measure, inputs), [settings])[0],
+        text_edges=partial(inputs.text_edges.scores, run) if inputs.text_edges else None,
+    )
 
 
 def prepare_graph(run: Run) -> GraphInputs:
+    settings = run.settings
+    # First, so that a wrong name shows before the main encoder is fine-tuned.
+    name = settings.text_edges.encoder or settings.encoder.name
+    sentence_encoder = pretrained(run.cache, name) if settings.uses_text_edges else None
+    inputs = _from_file(run, Location.of(settings.words.vectors)) if settings.words.vectors else _from_encoder(run)
+    if settings.uses_word_edges:
+        inputs = replace(inputs, word_edges=build_word_edges(run, inputs.split, inputs.vocabulary))
+    if sentence_encoder:
+        edges = build_text_edges(run, sentence_encoder, inputs.text_vectors, inputs.vocabulary, inputs.counts)
+        inputs = replace(inputs, text_edges=edges)
+    return inputs
+
+
+def load_graph(inputs: GraphInputs, settings: Settings) -> TextGraph:
+    train = inputs.corpus.shards["train"]
+    return TextGraph.build(
+        text_word_edges(Vocabulary.read(inputs.vocabulary), read_counts(inputs.counts, train), settings.graph.enabled),
+        settings.graph.degree,
+        word_word=read_sparse(inputs.word_edges) if inputs.word_edges else None,
+        text_text=inputs.text_edges.into(train) if inputs.text_edges else None,
+    )
+
+
+def load_training(inputs: GraphInputs, settings: Settings) -> "PasigTraining":
+    """Read the graph into this process."""
+    from docsieve.training.pasig import PasigTraining, UnseenTexts
+
+    corpus, vocabulary, graph = inputs.corpus, Vocabulary.read(inputs.vocabulary), load_graph(inputs, settings)
+    train, held = corpus.shards["train"], corpus.shards["validation"]
+    files = [inputs.word_vectors, *(inputs.text_vectors / shard.name for shard in train)]
+    features = read_vectors(files, len(graph.scale), np.float16)  # Half the memory, for the largest thing here.
+    senders = len(graph.scale) if inputs.text_edges else graph.words
+    edges = [inputs.edges_into(shard, vocabulary, settings) for shard in held]
+    validation = UnseenTexts(
+        read_vectors([inputs.text_vectors / shard.name for shard in held], corpus.rows("validation")),
+        vstack(edges, "csr") if edges else csr_array((0, senders), dtype=np.float32),
+        corpus.classes("validation"),
+    )
+    return PasigTraining(settings, graph, features, corpus.classes("train"), len(corpus.labels), validation)
+
+
+def _from_encoder(run: Run) -> GraphInputs:
     words = run.settings.words
     stopped = stop_words(words.stop_words)
     source = pretrained(run.cache, run.settings.encoder.name)
     tokenizer = cache(partial(Tokenizer, source, run.settings.encoder.max_tokens))
     if words.nodes == "tokens":
         splitting = Splitting(tokenizer().split, ["tokens", source.parent.name])
+        stopped = _as_tokens(stopped, splitting.split)
     else:
         splitting = Splitting(split_words, "words")
     vocabulary = build_vocabulary(run, splitting, words.min_count, words.max_words, stopped)
@@ -92,23 +160,21 @@ def prepare_graph(run: Run) -> GraphInputs:
     return GraphInputs(run.corpus, encoder, splitting.split, vocabulary, counts, word_vectors, text_vectors)
 
 
-def load_training(inputs: GraphInputs, settings: Settings) -> "PasigTraining":
-    """Read the graph into this process."""
-    from docsieve.training.pasig import PasigTraining, UnseenTexts
+def _from_file(run: Run, file: Location) -> GraphInputs:
+    """Without an encoder there are no tokens, so the nodes are whole words."""
+    words, splitting = run.settings.words, Splitting(split_words, "words")
+    vocabulary = build_vocabulary(run, splitting, words.min_count, words.max_words, stop_words(words.stop_words))
+    word_vectors = look_up_words(run, file, vocabulary)
+    counts = build_counts(run, splitting, vocabulary)
+    text_vectors = average_texts(run, vocabulary, word_vectors, "train", "validation")
+    return GraphInputs(run.corpus, None, splitting.split, vocabulary, counts, word_vectors, text_vectors)
 
-    corpus, vocabulary = inputs.corpus, Vocabulary.read(inputs.vocabulary)
-    train, held = corpus.shards["train"], corpus.shards["validation"]
-    edges = partial(text_word_edges, vocabulary, enabled=settings.graph.enabled)
-    graph = TextGraph.build(edges(read_counts(inputs.counts, train)), settings.graph.degree)
-    files = [inputs.word_vectors, *(inputs.text_vectors / shard.name for shard in train)]
-    features = read_vectors(files, len(graph.scale), np.float16)  # Half the memory, for the largest thing here.
-    counts = [vocabulary.counts(inputs.split(shard.texts())) for shard in held]
-    validation = UnseenTexts(
-        read_vectors([inputs.text_vectors / shard.name for shard in held], corpus.rows("validation")),
-        edges(vstack(counts, "csr") if counts else csr_array((0, len(vocabulary)), dtype=np.float32)),
-        corpus.classes("validation"),
-    )
-    return PasigTraining(settings, graph, features, corpus.classes("train"), len(corpus.labels), validation)
+
+def _as_tokens(words: Sequence[str], split: Splitter) -> tuple[str, ...]:
+    """The tokens that are one of these words: a cased tokenizer has `The` too, and RoBERTa's marks a leading space."""
+    spellings = [space + spelling for word in words for spelling in (word, word.capitalize()) for space in ("", " ")]
+    lists = split(pa.array(spellings, pa.large_string())).to_pylist()
+    return tuple(sorted({tokens[0] for tokens in lists if len(tokens) == 1}))
 
 
 def _train(folder: Location, inputs: GraphInputs, settings: Settings, report: Report) -> None:
@@ -121,12 +187,45 @@ def _train(folder: Location, inputs: GraphInputs, settings: Settings, report: Re
         discard_checkpoint(folder)
 
 
-def _score(
-    trained: Location, inputs: GraphInputs, settings: Settings, vectors: Location, shards: Sequence[Shard]
-) -> Scores:
+def _for_split(run: Run, inputs: GraphInputs, split: str) -> GraphInputs:
+    """With that split's text vectors and text edges. The test split's are only made now, after training."""
+    if split != "test":
+        return inputs
+    if inputs.encoder:
+        tokens = tokenise(run, pretrained(run.cache, run.settings.encoder.name), split)
+        vectors = encode_texts(run, inputs.encoder, tokens, split)
+    else:
+        vectors = average_texts(run, inputs.vocabulary, inputs.word_vectors, split)
+    return replace(inputs, text_vectors=vectors, text_edges=inputs.text_edges and inputs.text_edges.for_test(run))
+
+
+def _scores(run: Run, inputs: GraphInputs, file: Location, split: str) -> Scores:
     from docsieve.classifier.pasig import graph_scores
     from docsieve.models.pasig_inference import CachedPaSIG
 
-    network = CachedPaSIG.read(trained / "network.safetensors", settings)
-    score = partial(graph_scores, network, Vocabulary.read(inputs.vocabulary), inputs.split)
-    return Scores.join([score(shard.texts(), read_arrays(vectors / shard.name)["vectors"]) for shard in shards])
+    inputs = _for_split(run, inputs, split)
+    score = partial(
+        graph_scores, CachedPaSIG.read(file, run.settings), Vocabulary.read(inputs.vocabulary), inputs.split
+    )
+    shards = run.corpus.shards[split]
+    return Scores.join([score(shard.texts(), inputs.features(shard), inputs.similar(shard)) for shard in shards])
+
+
+def _document_vectors(run: Run, inputs: GraphInputs, file: Location, split: str) -> Iterator[np.ndarray]:
+    """What enters the last layer. Its output, the logits, would put two classes on a line."""
+    from docsieve.models.pasig_inference import CachedPaSIG
+
+    inputs, vocabulary = _for_split(run, inputs, split), Vocabulary.read(inputs.vocabulary)
+    model = CachedPaSIG.read(file, run.settings)
+    model.network.layers = model.network.layers[:-1]
+    model.messages.pop()
+    for shard in run.corpus.shards[split]:
+        vectors = inputs.features(shard)
+        if model.messages:
+            vectors = model.logits(vectors, inputs.edges_into(shard, vocabulary, run.settings)).relu().numpy()
+        yield vectors
+
+
+def _measure(inputs: GraphInputs, settings: Settings) -> GraphStatistics:
+    labels, gnn = inputs.corpus.classes("train"), settings.gnn
+    return GraphStatistics.of(load_graph(inputs, settings), labels, gnn.k1, gnn.k2, settings.seed)

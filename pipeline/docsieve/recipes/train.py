@@ -13,13 +13,16 @@ from docsieve.calibration.fusion import fit_fusion
 from docsieve.classifier.manifest import Manifest, check_replaceable, write_model
 from docsieve.classifier.scores import Scores, answers, mix
 from docsieve.config.run import RunOptions
-from docsieve.config.settings import Settings
-from docsieve.corpus.demo import write_demo
+from docsieve.config.settings import Settings, WordSettings
+from docsieve.corpus.public import fetch
 from docsieve.corpus.splits import SPLITS
+from docsieve.errors import DocsieveError
+from docsieve.features.words import stop_words
 from docsieve.models.evidence import Evidence
 from docsieve.nightly.drift import Profile
 from docsieve.recipes.engines import open_engine
 from docsieve.recipes.evidence import fit_evidence
+from docsieve.recipes.extras import Extras, measure_extras
 from docsieve.recipes.run import Fitted, Run
 from docsieve.recipes.sharding import labelled_files, shard_corpus
 from docsieve.report.model_page import render_model_page
@@ -78,19 +81,28 @@ def train(data: Location | None, out: Location, settings: Settings, options: Run
     """Train on `data`, or on the demo corpus, and save the model at `out`."""
     started = time.monotonic()
     check_replaceable(out)
+    _check_word_files(settings.words)
     cache = Cache.at(options.cache_dir)
     files = labelled_files(data or demo_corpus(cache))
     shared = [cache.root, *(found[0].location for found in files.values())]
     with open_engine(options, shared=shared) as engine:
         model = Candidate(Run(engine, cache, settings, shard_corpus(engine, cache, files, settings)))
         test = model.test()
+        extras = measure_extras(model.run, model.fitted)
     if test:
         warn_of_unseen_labels(test.metrics)
-    return _save(model, test, out, time.monotonic() - started)
+    return _save(model, test, extras, out, time.monotonic() - started)
 
 
 def demo_corpus(cache: Cache) -> Location:
-    return cache.stage("demo", 1, scipy.__version__, lambda folder: write_demo(folder / "data")) / "data"
+    return cache.stage("demo", 1, scipy.__version__, lambda folder: fetch("demo", folder / "data")) / "data"
+
+
+def _check_word_files(words: WordSettings) -> None:
+    """Before the corpus is read, which may take minutes."""
+    stop_words(words.stop_words)
+    if words.vectors is not None and not (words.vectors and Location.of(words.vectors).info().is_file):
+        raise DocsieveError(f'There is no file "{words.vectors}". --word-vectors names a GloVe or word2vec text file.')
 
 
 def _fit_network(run: Run) -> Fitted:
@@ -103,7 +115,7 @@ def _fit_network(run: Run) -> Fitted:
     return fit_pasig(run)
 
 
-def _save(model: Candidate, test: Scored | None, out: Location, seconds: float) -> TrainingResult:
+def _save(model: Candidate, test: Scored | None, extras: Extras, out: Location, seconds: float) -> TrainingResult:
     corpus, settings = model.run.corpus, model.run.settings
     with scratch_folder() as scratch:
         profile = Profile.of(model.validation.answers) if model.validation else Profile()
@@ -121,8 +133,10 @@ def _save(model: Candidate, test: Scored | None, out: Location, seconds: float) 
             accuracy_alone={split: found.parts for split, found in scored.items() if found},
             histories={title: file.read_json() for title, file in model.fitted.histories.items()},
             seconds=round(seconds, 1),
+            graph=extras.graph,
+            text_edges=extras.text_edges,
         )
-        metrics, page = json.dumps(asdict(result), indent=2) + "\n", render_model_page(result, settings)
+        metrics, page = json.dumps(asdict(result), indent=2) + "\n", render_model_page(result, settings, extras.plot)
         write_model(out, manifest, files, {"metrics.json": metrics.encode(), "report.html": page.encode()})
     return result
 
