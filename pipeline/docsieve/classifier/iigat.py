@@ -1,0 +1,60 @@
+"""A saved IIGAT: each text's graph is built and read on its own, with no encoder and no file of word vectors."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import torch
+from torch import Tensor
+
+from docsieve.classifier.scores import Scores
+from docsieve.config.settings import Settings
+from docsieve.features.device import best_device
+from docsieve.features.nltk_words import Lexicon
+from docsieve.features.vocabulary import Vocabulary
+from docsieve.features.words import split_words
+from docsieve.graphs.documents import build_graphs
+from docsieve.graphs.documents_batch import GraphBatch, graph_batches
+from docsieve.graphs.documents_pairs import WordPairs
+from docsieve.models.iigat import Iigat
+from docsieve.store.arrays import read_arrays, write_arrays
+from docsieve.store.location import Location
+
+
+def write_network(file: Location, network: Iigat, projected_words: np.ndarray, pairs: WordPairs) -> None:
+    weights = {name: weight.cpu().numpy() for name, weight in network.state_dict().items()}
+    write_arrays(file, {**weights, "words": projected_words, "pairs": pairs.keys})
+
+
+class IigatScorer:
+    """Reads `vocabulary.parquet`, `lexicon.json` and `network.safetensors` in a folder."""
+
+    def __init__(self, folder: Location, settings: Settings) -> None:
+        self._device = best_device()
+        self._vocabulary = Vocabulary.read(folder / "vocabulary.parquet")
+        self._lexicon = Lexicon.read(folder / "lexicon.json", settings.iigat)
+        arrays = read_arrays(folder / "network.safetensors")
+        self._pairs = WordPairs(settings.iigat.window, arrays.pop("pairs"))
+        weights = {name: torch.from_numpy(array) for name, array in arrays.items()}
+        self._words = weights.pop("words").to(self._device)
+        width, classes = weights["layers.0.w"].shape[1], len(weights["head.bias"])
+        self._network = Iigat(settings.iigat, width, torch.zeros(len(self._pairs)), classes)
+        self._network.load_state_dict(weights)
+        self._network.to(self._device).eval()
+
+    def __call__(self, texts: pa.Array) -> Scores:
+        # Words are counted as for every other model, and over the whole text.
+        lists = split_words(texts)
+        words = np.asarray(pc.list_value_length(lists))
+        return Scores(self._apply(self._network, texts), words, words - self._vocabulary.counts(lists).sum(axis=1))
+
+    def vectors(self, texts: pa.Array) -> np.ndarray:
+        """[texts, hidden]: the readout, Eq. 9."""
+        return self._apply(self._network.embed, texts)
+
+    @torch.no_grad()
+    def _apply(self, network: Callable[[Tensor, GraphBatch], Tensor], texts: pa.Array) -> np.ndarray:
+        graphs = self._pairs.with_rows(build_graphs(self._lexicon.ids(texts), self._pairs.window))
+        batches = graph_batches(graphs, self._device)
+        return torch.cat([network(self._words[batch.words].float(), batch) for _, batch in batches]).cpu().numpy()

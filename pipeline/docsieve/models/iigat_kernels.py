@@ -1,0 +1,33 @@
+"""Two operations that would otherwise take a third of IIGAT's time on a CPU."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+
+class _Tanh(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, values: Tensor) -> Tensor:
+        result = (values * 2).sigmoid_().mul_(2).sub_(1)
+        ctx.save_for_backward(result)
+        return result
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Tensor:
+        return torch.ops.aten.tanh_backward(gradient, *ctx.saved_tensors)
+
+
+def tanh(values: Tensor) -> Tensor:
+    """2 sigmoid(2x) - 1, because PyTorch's sigmoid is over three times as fast as its tanh."""
+    return _Tanh.apply(values)
+
+
+def dropout(values: Tensor, rate: float) -> Tensor:
+    """Dropout that cuts eight decisions from each random number, so the rate is rounded down to a 256th."""
+    dropped = int(rate * 256)
+    if not dropped:
+        return values
+    numbers = torch.empty(values.numel() // 8 + 1, dtype=torch.int64, device=values.device).random_(-(2**63), None)
+    draws = numbers.view(torch.uint8)[: values.numel()].view(values.shape)
+    return values * draws.to(values.dtype).ge_(dropped).mul_(256 / (256 - dropped))
