@@ -11,6 +11,7 @@ from docsieve.stages.session import private_environment
 # Before anything imports Ray or Arrow's S3 client: whatever the tests start stays on loopback and asks nothing.
 _HOME = tempfile.TemporaryDirectory(prefix="docsieve-tests-")
 os.environ.update(private_environment(Path(_HOME.name)), AWS_EC2_METADATA_DISABLED="true", HF_HUB_OFFLINE="1")
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # Threads that spin starve the many processes that tests start.
 for name in ("RAY_ADDRESS", "DOCSIEVE_CACHE", "XDG_CACHE_HOME"):
     os.environ.pop(name, None)
 

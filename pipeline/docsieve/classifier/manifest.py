@@ -6,6 +6,7 @@ therefore replaces the whole model in one step, on an object store too.
 
 import os
 import re
+import tempfile
 import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -20,13 +21,12 @@ from docsieve.store.location import Location
 FORMAT_VERSION = 1
 
 _WEIGHTS = re.compile(r"weights-[0-9a-f]{16}")
-_BESIDE = ("metrics.json", "report.html")
 
 
 @dataclass(frozen=True)
 class Manifest:
     model_id: str
-    """A digest of everything else here, and so of all that decides a prediction."""
+    """A digest of all that decides a prediction."""
     labels: tuple[str, ...]
     settings: Settings
     fusion: tuple[float, ...]
@@ -39,7 +39,8 @@ class Manifest:
         cls, labels: tuple[str, ...], settings: Settings, fusion: tuple[float, ...], files: Mapping[str, Location]
     ) -> "Manifest":
         digests = {name: file_digest(file) for name, file in sorted(files.items())}
-        return cls(digest([labels, settings, fusion, digests])[:16], labels, settings, fusion, digests)
+        deciding = settings.model_dump(exclude={"report"})
+        return cls(digest([labels, deciding, fusion, digests])[:16], labels, settings, fusion, digests)
 
     def folder(self, model: Location) -> Location:
         return model / f"weights-{self.model_id}"
@@ -67,6 +68,8 @@ def check_replaceable(out: Location) -> None:
     """Refuse a place that holds anything but a model, or what a killed run left of one."""
     if out.info().is_file:
         raise DocsieveError(f"{out} is a file. --out names the folder that the model will be written to.")
+    if out.is_local and not _can_create(out.path):
+        raise DocsieveError(f"Cannot write to {out}. Check the path and its permissions, or choose another --out.")
     names = {info.base_name for info in out.listing() if not info.base_name.startswith(".")}
     if "config.json" in names:
         try:
@@ -74,8 +77,7 @@ def check_replaceable(out: Location) -> None:
             return
         except DocsieveError:
             pass
-    weights = set(filter(_WEIGHTS.fullmatch, names))
-    if names and not (weights and names <= {*weights, *_BESIDE}):
+    if not all(map(_WEIGHTS.fullmatch, names)):
         raise DocsieveError(f"{out} holds files that are not a model this docsieve can replace. Choose another --out.")
 
 
@@ -86,10 +88,10 @@ def write_model(out: Location, manifest: Manifest, files: Mapping[str, Location]
     try:
         for name, file in files.items():
             file.copy_to(manifest.folder(target) / name)
-        for name in _BESIDE:
-            (target / name).write_bytes(beside[name])
         stored = {**vars(manifest), "settings": manifest.settings.model_dump()}
         (target / "config.json").write_json({"docsieve_format": FORMAT_VERSION, **stored})
+        for name, content in beside.items():
+            (target / name).write_bytes(content)
         if target != out:
             os.rename(target.path, out.path)
     finally:
@@ -98,3 +100,14 @@ def write_model(out: Location, manifest: Manifest, files: Mapping[str, Location]
     for info in out.listing():
         if _WEIGHTS.fullmatch(info.base_name) and info.base_name != manifest.folder(out).name:
             (out / info.base_name).remove()
+
+
+def _can_create(path: str) -> bool:
+    """Found out by trying, before the hours of training and not after."""
+    if not os.path.exists(path):
+        return _can_create(os.path.dirname(path))
+    try:
+        tempfile.TemporaryDirectory(dir=path, prefix=".").cleanup()
+    except OSError:
+        return False
+    return True

@@ -7,7 +7,7 @@ from docsieve.commands.outcome import Outcome
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("name", metavar="NAME", help="mr, r8, r52, ohsumed, 20ng, agnews or sst2")
+    parser.add_argument("name", metavar="NAME", help="mr, r8, r52, ohsumed, 20ng, agnews, sst2, or demo (no download)")
     parser.add_argument(
         "--out", metavar="DIR", help="where to write train.parquet and test.parquet (default: data/NAME)"
     )

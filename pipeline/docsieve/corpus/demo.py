@@ -7,10 +7,7 @@ from collections.abc import Iterator
 from importlib.metadata import distribution
 from pathlib import Path
 
-import pyarrow as pa
-
-from docsieve.store.location import Location
-
+DEMO_CREDIT = "the SciPy developers (BSD licence)"
 SUBPACKAGES = (
     *("integrate", "interpolate", "linalg", "ndimage", "optimize"),
     *("signal", "sparse", "spatial", "special", "stats"),
@@ -21,8 +18,8 @@ _NOT_PROSE = re.compile(r">>>|^\s*\.\. |^\s*[-=]{3,}|\w : |%\(\w+\)s", re.MULTIL
 _WORD = re.compile(r"[A-Za-z][a-z]*[,.;:]?")
 
 
-def write_demo(folder: Location) -> None:
-    """Write `train.parquet` and `test.parquet`, which depend on SciPy's version alone."""
+def demo_splits() -> dict[str, list[dict[str, str]]]:
+    """The rows of `train` and `test`, which depend on SciPy's version alone."""
     splits: dict[str, list[dict[str, str]]] = {"train": [], "test": []}
     seen: set[str] = set()
     for label, name, docstring in _docstrings():
@@ -34,8 +31,7 @@ def write_demo(folder: Location) -> None:
             if key not in seen:
                 seen.add(key)
                 splits["test" if is_test else "train"].append({"id": f"{name}#{number}", "text": text, "label": label})
-    for split, rows in splits.items():
-        (folder / f"{split}.parquet").write_table(pa.Table.from_pylist(rows))
+    return splits
 
 
 def _docstrings() -> Iterator[tuple[str, str, str]]:

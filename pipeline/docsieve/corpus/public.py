@@ -11,6 +11,7 @@ from urllib.error import HTTPError
 
 import pyarrow as pa
 
+from docsieve.corpus.demo import DEMO_CREDIT, demo_splits
 from docsieve.errors import DocsieveError, TemporaryError
 from docsieve.progress import progress
 from docsieve.store.location import Location
@@ -105,13 +106,13 @@ class Fetched:
 
 def fetch(name: str, folder: Location, *, mirror: str | None = None) -> Fetched:
     """Write `train.parquet` and `test.parquet`. A mirror serves the files under their paths in the repository."""
+    if name == "demo":
+        return _write(folder, demo_splits(), DEMO_CREDIT)
     if name not in CORPORA:
-        raise DocsieveError(f'There is no corpus "{name}". Choose one of: {", ".join(CORPORA)}.')
+        raise DocsieveError(f'There is no corpus "{name}". Choose one of: {", ".join(CORPORA)}, demo.')
     if mirror and not mirror.startswith(("http://", "https://")):
         raise DocsieveError(f"--mirror must begin with http:// or https://, and {mirror} does not.")
     corpus = CORPORA[name]
-    for split in ("train", "test"):
-        _refuse_to_replace_other_data(folder / f"{split}.parquet", corpus)
     labels, texts = (
         _download(mirror or corpus.base_url, blob).decode(corpus.encoding).removesuffix("\n").split("\n")
         for blob in (corpus.labels, corpus.texts)
@@ -119,17 +120,23 @@ def fetch(name: str, folder: Location, *, mirror: str | None = None) -> Fetched:
     splits: dict[str, list[dict[str, str]]] = {"train": [], "test": []}
     for (split, label), text in zip(_splits_and_labels(labels, corpus), texts, strict=True):
         splits[split].append({"id": f"{name}-{split}-{len(splits[split])}", "text": text.strip(), "label": label})
+    return _write(folder, splits, corpus.credit)
+
+
+def _write(folder: Location, splits: dict[str, list[dict[str, str]]], credit: str) -> Fetched:
+    for split in splits:
+        _refuse_to_replace_other_data(folder / f"{split}.parquet", credit)
     for split, rows in splits.items():
-        (folder / f"{split}.parquet").write_table(pa.Table.from_pylist(rows, metadata={"credit": corpus.credit}))
+        (folder / f"{split}.parquet").write_table(pa.Table.from_pylist(rows, metadata={"credit": credit}))
     classes = {row["label"] for row in splits["train"]}
-    return Fetched(len(splits["train"]), len(splits["test"]), len(classes), corpus.credit)
+    return Fetched(len(splits["train"]), len(splits["test"]), len(classes), credit)
 
 
-def _refuse_to_replace_other_data(file: Location, corpus: Corpus) -> None:
+def _refuse_to_replace_other_data(file: Location, credit: str) -> None:
     if not file.exists():
         return
     with suppress(pa.ArrowException, OSError):
-        if (file.read_table([]).schema.metadata or {}).get(b"credit") == corpus.credit.encode():
+        if (file.read_table([]).schema.metadata or {}).get(b"credit") == credit.encode():
             return
     raise DocsieveError(f"{file} exists and holds other data. Choose another folder with --out.")
 

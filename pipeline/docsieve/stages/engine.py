@@ -4,52 +4,142 @@ import logging
 import uuid
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from contextlib import contextmanager
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
-import ray.data
+import ray
+from ray.util.annotations import RayDeprecationWarning
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from docsieve.config.run import RunOptions
 from docsieve.engine import Item, Result
-from docsieve.progress import Report
-from docsieve.stages import mapping
-from docsieve.stages.resources import Workers, model_workers, training_workers, wait_for
+from docsieve.errors import DocsieveError, TemporaryError
+from docsieve.progress import Report, log
+from docsieve.stages import resources
+from docsieve.stages.resources import Vigil, Workers, wait_for
 from docsieve.store.location import Location
+from docsieve.store.shared import SharedPlaces
+
+if TYPE_CHECKING:
+    from docsieve.config.sweep import Asha
+    from docsieve.sweeps.search import Search
+    from docsieve.sweeps.trials import RunTrial
+
+_TRAINING_ATTEMPTS = 4
 
 
 class RayEngine:
-    def __init__(self, options: RunOptions, scratch: Location) -> None:
-        """Needs a connected Ray. `scratch` is a folder that every node can reach."""
-        self._options, self._scratch = options, scratch
-        context = ray.data.DataContext.get_current()
-        context.enable_progress_bars = context.print_on_execution_start = options.verbose
-        if not options.verbose:
-            warnings.filterwarnings("ignore", module=r"ray\.")
-            for name in ("ray.data", "ray.train"):
-                logging.getLogger(name).setLevel(logging.CRITICAL)
+    """Ray Data, Train and Tune each take a second or more to import, and so are imported when they are needed."""
+
+    def __init__(self, options: RunOptions, shared: Sequence[Location]) -> None:
+        """Needs a connected Ray. Every node must see the `shared` places, and scratch files go in the first."""
+        self._options, self._scratch_root = options, shared[0]
+        self._shared = SharedPlaces.mark(shared)
+        self._check_nodes()
 
     def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[tuple[int, Result]]:
         if not items:
             return iter(())
-        wait_for(Workers(1, cpus=1), self._options.wait)
-        return mapping.map_tasks(function, items, self._options.max_workers)
+        from docsieve.stages import mapping
+
+        options = self._options
+        self._quieten()
+        vigil = Vigil(wait_for(Workers(1, cpus=1), options.wait), options.wait)
+        return mapping.map_tasks(self._checked(function), items, options.max_workers, vigil)
 
     def map_with(
         self, setup: Callable[[], Callable[[Item], Result]], items: Sequence[Item]
     ) -> Iterator[tuple[int, Result]]:
         if not items:
             return iter(())
-        workers = model_workers(self._options, len(items))
-        wait_for(replace(workers, count=1), self._options.wait)
-        return mapping.map_actors(setup, items, workers)
+        from docsieve.stages import mapping
+
+        self._quieten()
+        workers = self._model_workers(len(items))
+        most = resources.most_workers(self._options, workers, len(items))
+        return mapping.map_actors(self._checked(setup), items, workers, most, Vigil(workers, self._options.wait))
 
     def train(self, loop: Callable[[Report], None], report: Report) -> None:
-        from docsieve.stages import training  # Importing Ray Train takes a second that `classify` can save.
+        """After a failure the team is sized again, for the nodes that are left, and goes on from its checkpoint."""
+        from docsieve.stages import training
 
-        if not self._options.verbose:
-            logging.getLogger("ray.train").setLevel(logging.CRITICAL)
-        workers, scratch = training_workers(self._options), self._scratch / f".train-{uuid.uuid4().hex}"
-        wait_for(workers, self._options.wait)
+        self._quieten()
+        for _ in range(_TRAINING_ATTEMPTS):
+            self._wait_for_a_node()
+            workers = wait_for(resources.training_workers(self._options), self._options.wait)
+            with self._scratch() as scratch:
+                if not (failure := training.train(self._checked(loop), workers, scratch, report)):
+                    return
+            log.warning("A training worker failed: %s", failure)
+        raise TemporaryError(
+            f"Training failed {_TRAINING_ATTEMPTS} times ({failure}). Run it again to go on from the last checkpoint, "
+            "with --verbose for Ray's logs."
+        )
+
+    def tune(self, search: "Search", run: "RunTrial", asha: "Asha", trials: int, report: Report) -> None:
+        """Run all of the search's trials, of which there are about `trials`."""
+        from docsieve.stages.tuning import run_trials
+
+        self._quieten()
+        workers = self._model_workers(trials)
+        most = resources.most_workers(self._options, workers, trials)
+        vigil = Vigil(workers, self._options.wait)
+        with self._scratch() as scratch:
+            run_trials(search, self._checked(run), asha, workers, most, vigil, scratch, report)
+
+    def training_memory(self) -> float:
+        """The bytes that Ray lets workers use on the largest node that could train."""
+        self._wait_for_a_node()
+        return max((node.get("memory", 0) for node in resources.smallest_worker(self._options).nodes()), default=0)
+
+    def _model_workers(self, items: int) -> Workers:
+        self._wait_for_a_node()
+        return resources.model_workers(self._options, items)
+
+    def _wait_for_a_node(self) -> None:
+        """Workers are sized by the nodes, of which an idle cluster may have none."""
+        wait_for(resources.smallest_worker(self._options), self._options.wait)
+
+    def _checked(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """For a node that joined after `_check_nodes`."""
+        return partial(_after_checking, self._shared, function)
+
+    def _check_nodes(self) -> None:
+        here, ask = ray.get_runtime_context().get_node_id(), ray.remote(num_cpus=0)(_complaint)
+        others = [name for name, node in resources.live_nodes().items() if name != here and node.get("CPU")]
+        asked = [
+            ask.options(scheduling_strategy=NodeAffinitySchedulingStrategy(name, soft=True)).remote(self._shared)
+            for name in (others if self._shared.proofs else ())
+        ]
+        for error in filter(None, ray.get(asked)):
+            raise error
+
+    @contextmanager
+    def _scratch(self) -> Iterator[Location]:
+        folder = self._scratch_root / f".run-{uuid.uuid4().hex}"
         try:
-            training.train(loop, workers, scratch, report)
+            yield folder
         finally:
-            scratch.remove()
+            folder.remove()
+
+    def _quieten(self) -> None:
+        """After an import, which sets that library's log level."""
+        if not self._options.verbose:
+            warnings.filterwarnings("ignore", module=r"ray\.")
+            warnings.filterwarnings("ignore", category=RayDeprecationWarning)
+            for name in ("ray.data", "ray.train", "ray.tune"):
+                logging.getLogger(name).setLevel(logging.CRITICAL)
+
+
+def _after_checking(shared: SharedPlaces, function: Callable[..., Any], *arguments: Any) -> Any:
+    shared.check()
+    return function(*arguments)
+
+
+def _complaint(shared: SharedPlaces) -> DocsieveError | None:
+    try:
+        shared.check()
+    except DocsieveError as error:
+        return error
+    return None

@@ -1,9 +1,10 @@
 """Work items through Ray Data: tasks for plain functions, and an actor pool for those that hold a model."""
 
-import os
+import logging
 import pickle
-import sys
+import threading
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import pyarrow as pa
@@ -11,41 +12,49 @@ import ray.data
 from ray import cloudpickle
 
 from docsieve.errors import DocsieveError, TemporaryError
-from docsieve.stages.resources import Workers
+from docsieve.stages.resources import Vigil, Workers, off_gpu_nodes
+from docsieve.stages.threads import use_threads
 
 _RESTARTS = 5  # Ray's default has no limit, so an item that kills its worker would be retried for ever.
+_LOST = (
+    ray.exceptions.RayActorError,
+    ray.exceptions.WorkerCrashedError,
+    ray.exceptions.OutOfMemoryError,
+    ray.exceptions.NodeDiedError,
+    ray.exceptions.ObjectLostError,
+)
 
 
-def map_tasks(function: Callable[[Any], Any], items: Sequence[Any], most: int | None) -> Iterator[tuple[int, Any]]:
+def map_tasks(
+    function: Callable[[Any], Any], items: Sequence[Any], most: int | None, vigil: Vigil
+) -> Iterator[tuple[int, Any]]:
     def call(batch: pa.Table) -> pa.Table:
         use_threads(1)
         return _apply(function, batch)
 
     pool = ray.data.TaskPoolStrategy(size=most)
-    return _run(call, items, compute=pool, num_cpus=1, ray_remote_args_fn=lambda: {"max_retries": _RESTARTS})
+    return _run(call, items, vigil, compute=pool, num_cpus=1, max_retries=_RESTARTS, **off_gpu_nodes())
 
 
-def map_actors(setup: Callable[[], Any], items: Sequence[Any], workers: Workers) -> Iterator[tuple[int, Any]]:
+def map_actors(
+    setup: Callable[[], Any], items: Sequence[Any], workers: Workers, most: int, vigil: Vigil
+) -> Iterator[tuple[int, Any]]:
+    """The pool starts with `workers`, and grows to `most` if nodes join."""
     pool = ray.data.ActorPoolStrategy(
-        min_size=1, initial_size=workers.count, max_size=workers.count, max_tasks_in_flight_per_actor=1
+        min_size=1, initial_size=workers.count, max_size=most, max_tasks_in_flight_per_actor=1
     )
     return _run(
         _Actor,
         items,
+        vigil,
         fn_constructor_args=(setup, workers.threads),
         compute=pool,
         num_cpus=workers.cpus,
         num_gpus=workers.gpus,
-        ray_remote_args_fn=lambda: {"max_restarts": _RESTARTS, "max_task_retries": _RESTARTS},
+        memory=workers.memory or None,
+        max_restarts=_RESTARTS,
+        max_task_retries=_RESTARTS,
     )
-
-
-def use_threads(count: int) -> None:
-    """Ray's own setting follows the job's environment, and does not reach the tokenizer or Arrow."""
-    os.environ.update(OMP_NUM_THREADS=str(count), RAYON_NUM_THREADS=str(count))
-    pa.set_cpu_count(count)
-    if torch := sys.modules.get("torch"):
-        torch.set_num_threads(count)
 
 
 class _Actor:
@@ -73,19 +82,49 @@ def _apply(function: Callable[[Any], Any], batch: pa.Table) -> pa.Table:
     return pa.table({"position": batch["position"], "payload": pa.array(outcomes, pa.large_binary())})
 
 
-def _run(function: Any, items: Sequence[Any], **options: Any) -> Iterator[tuple[int, Any]]:
+def _run(function: Any, items: Sequence[Any], vigil: Vigil, **options: Any) -> Iterator[tuple[int, Any]]:
+    context = ray.data.DataContext.get_current()
+    verbose = logging.getLogger("ray.data").isEnabledFor(logging.INFO)
+    context.enable_progress_bars = context.print_on_execution_start = verbose
+    # An actor holds one item at a time, so by default a pool would never count as busy enough to grow.
+    context.autoscaling_config.actor_pool_util_upscaling_threshold = 1.0
     # One block for each item, or several would go to one worker.
     blocks = [pa.table({"position": [n], "payload": [cloudpickle.dumps(item)]}) for n, item in enumerate(items)]
     dataset = ray.data.from_arrow(blocks).map_batches(function, batch_size=1, batch_format="pyarrow", **options)
     try:
-        for batch in dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
-            for row in batch.to_pylist():
-                result, error = pickle.loads(row["payload"])
-                if error:
-                    raise error
-                yield row["position"], result
-    except (ray.exceptions.RayActorError, ray.exceptions.WorkerCrashedError, ray.exceptions.OutOfMemoryError) as error:
+        with _stopping(dataset, vigil):
+            for batch in dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
+                for row in batch.to_pylist():
+                    result, error = pickle.loads(row["payload"])
+                    if error:
+                        raise error
+                    yield row["position"], result
+    except _LOST as error:
         raise TemporaryError(
-            "Workers kept dying, most likely for lack of memory. Finished work is kept. "
-            "Run again with a lower --max-workers, or with --verbose for Ray's logs."
+            "Workers kept dying, from lost nodes or lack of memory. Finished work is kept. "
+            "Run again, with a lower --max-workers if memory is short, or with --verbose for Ray's logs."
         ) from error
+
+
+@contextmanager
+def _stopping(dataset: ray.data.Dataset, vigil: Vigil) -> Iterator[None]:
+    """End the dataset's iteration, which has no timeout, when the vigil gives up."""
+    over, errors = threading.Event(), []
+
+    def watch() -> None:
+        try:
+            while not over.wait(1):
+                vigil.check()
+        except TemporaryError as error:
+            errors.append(error)
+            dataset._current_executor.shutdown(force=True)  # Ray Data has no public way to cancel.
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        over.set()
+        watcher.join()
+        if errors:
+            raise errors[0]

@@ -37,7 +37,7 @@ class Cache:
         home = os.path.join(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "docsieve")
         return cls(Location.of(where or os.environ.get("DOCSIEVE_CACHE") or home))
 
-    def stage(self, name: str, code_version: int, inputs: Any, build: Callable[[Location], None]) -> Location:
+    def stage(self, name: str, code_version: int, inputs: Any, build: Callable[[Location], object]) -> Location:
         """The folder that `build` fills, built now unless it is there already.
 
         `inputs` must cover all that `build` reads: settings, digests of files, and the `name` of each upstream

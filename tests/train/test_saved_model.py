@@ -1,0 +1,109 @@
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+import toy
+from docsieve import BatchClassifier, Classifier, DocsieveError
+from docsieve.calibration.fusion import fit_fusion
+from docsieve.store.location import Location
+
+TEXTS = ["refund the invoice", "reset my password"]
+
+
+def test_a_model_needs_nothing_outside_its_folder_and_holds_no_pickle_or_text(corpus, encoder, tmp_path):
+    mine = shutil.copytree(encoder, tmp_path / "encoder")
+    toy.train(corpus, tmp_path / "model", mine, tmp_path / "cache")
+    shutil.rmtree(mine)
+    shutil.rmtree(tmp_path / "cache")
+    moved = (tmp_path / "model").rename(tmp_path / "moved")
+    assert [answer.label for answer in Classifier.load(moved).predict(TEXTS)] == ["billing", "login"]
+    files = [file for file in moved.rglob("*") if file.is_file()]
+    assert {file.suffix for file in files} == {".json", ".html", ".safetensors", ".parquet"}
+    content = "".join(
+        str(pd.read_parquet(f).values.tolist() if f.suffix == ".parquet" else f.read_bytes()) for f in files
+    )
+    assert not any(row["text"] in content for row in toy.rows(300))
+
+
+def test_a_folder_that_is_not_a_model_is_never_replaced(corpus, encoder, cache, tmp_path):
+    mine = shutil.copytree(encoder, tmp_path / "mine")  # It has a config.json too.
+    for out in (mine, mine / "config.json", tmp_path):
+        with pytest.raises(DocsieveError, match="--out"):
+            toy.train(corpus, out, encoder, cache)
+    assert (mine / "config.json").read_bytes() == (encoder / "config.json").read_bytes()
+
+
+def test_a_failed_save_leaves_no_model_or_the_old_one(model, corpus, encoder, cache, tmp_path, monkeypatch):
+    old, write = shutil.copytree(model, tmp_path / "old"), Location.write_json
+    (old / "notes.txt").write_text("mine")
+
+    def full_disk(file, value):
+        if file.name == "config.json":
+            raise OSError("No space left on device")
+        write(file, value)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Location, "write_json", full_disk)
+        for out in (old, tmp_path / "new"):
+            with pytest.raises(OSError, match="No space"):
+                toy.train(corpus, out, encoder, cache, gnn__hidden=8)
+    assert list(tmp_path.iterdir()) == [old]
+    assert Classifier.load(old).predict(TEXTS) == Classifier.load(model).predict(TEXTS)
+    assert (old / "metrics.json").read_text() == (model / "metrics.json").read_text()
+
+    toy.train(corpus, old, encoder, cache, gnn__hidden=8)
+    assert Classifier.load(old).manifest.settings.gnn.hidden == 8
+    assert len(list(old.glob("weights-*"))) == 1
+    assert (old / "notes.txt").read_text() == "mine"
+
+
+def test_a_missing_damaged_or_newer_model_gets_its_cause(model, tmp_path):
+    with pytest.raises(DocsieveError, match="no model at"):
+        Classifier.load(tmp_path)
+    copy = shutil.copytree(model, tmp_path / "copy")
+    next(copy.rglob("network.safetensors")).write_bytes(b"cut short")
+    with pytest.raises(DocsieveError, match=r"network\.safetensors is missing or damaged"):
+        Classifier.load(copy)
+    (copy / "config.json").write_text(json.dumps({"docsieve_format": 99}))
+    with pytest.raises(DocsieveError, match="newer"):
+        Classifier.load(copy)
+
+
+def test_predict_takes_any_column_of_texts_and_refuses_the_rest(model):
+    classifier = Classifier.load(model)
+    for texts in (
+        tuple(TEXTS),
+        iter(TEXTS),
+        np.array(TEXTS),
+        pd.Series(TEXTS, index=[5, 2]),
+        pa.chunked_array([TEXTS]),
+    ):
+        assert classifier.predict(texts) == classifier.predict(TEXTS)
+    assert classifier.predict([]) == []
+    assert classifier.predict(["refund invoice \ud83d\0"])[0].label == "billing"
+    for wrong in ("one text", ["fine", None], ["fine", " "], [float("nan")], pd.DataFrame({"text": TEXTS})):
+        with pytest.raises(DocsieveError):
+            classifier.predict(wrong)
+
+
+@pytest.mark.parametrize("form", [pa.table, pd.DataFrame, lambda batch: {k: np.array(v) for k, v in batch.items()}])
+def test_the_batch_callable_keeps_every_row_and_column(form, model):
+    batch = form({"label": ["a", "b", "c", "d"], "Text": [TEXTS[0], None, " ", TEXTS[1]]})
+    found = BatchClassifier(model)(batch)
+    assert type(found) is type(batch)
+    table = pa.table(found)
+    assert table.column_names == ["label", "Text", "prediction", "confidence"]
+    assert table["label"].to_pylist() == ["a", "b", "c", "d"]
+    assert table["prediction"].to_pylist() == ["billing", None, None, "login"]
+
+
+def test_fusion_finds_the_weights_that_made_the_labels_and_ignores_a_useless_source():
+    random = np.random.default_rng(0)
+    first, second = random.normal(size=(2, 5000, 4))
+    labels = (1.5 * first + 0.7 * second + random.gumbel(size=first.shape)).argmax(1)
+    assert fit_fusion([first, second], labels) == pytest.approx((1.5, 0.7), abs=0.08)
+    assert fit_fusion([first, -second], labels)[1] == 0
