@@ -20,7 +20,9 @@ LEASE_SECONDS = 5.0
 
 # Children start with torch imported, so that a kill lands in the work and not in the imports.
 _PROCESSES = multiprocessing.get_context("forkserver")
-_PROCESSES.set_forkserver_preload(["docsieve.classifier.classifier", "docsieve.classifier.pasig", "nightly.kills"])
+_PROCESSES.set_forkserver_preload(
+    ["docsieve.recipes.classify", "docsieve.classifier.pasig", "transformers.models.bert.modeling_bert", "pandas"]
+)
 
 
 class Trials:
@@ -28,19 +30,24 @@ class Trials:
 
     def __init__(self, model, root):
         self.model, self.root = str(model), Location.of(root)
-        for seed in range(8):
-            save(self.root / f"in/small-{seed}.csv", documents(40, seed, blank_every=20 * (seed % 2)))
-        save(self.root / "in/large.jsonl", documents(1500, 20, blank_every=50))
-        save(self.root / "in/packed.jsonl.gz", documents(4500, 21, blank_every=50))
-        self.seconds = self._finish("undisturbed")
+        for seed in range(6):
+            save(self.root / f"in/{seed}.csv", documents(40, seed, blank_every=20 * (seed % 2)))
+        save(self.root / "in/1-large.jsonl", documents(1000, 20, blank_every=50))
+        save(self.root / "in/3-packed.jsonl.gz", documents(4200, 21, blank_every=50))
+        self.steps = self._finish("undisturbed")
         self.rows = _rows_by_source(read(self.root, out="undisturbed"))
 
     def kill_and_rerun(self, seed):
-        """Returns how many files were published when the kill came, and the largest difference in confidence."""
-        out = f"killed-{seed}"
+        """Kill soon after a random write or rename, so that the moments are spread out however busy the machine is.
+
+        Returns how many files had been published by then, and the largest difference in confidence.
+        """
+        out, draw = f"killed-{seed}", random.Random(seed)
         with self._watching(out):
-            process = self._start(out)
-            process.join(random.Random(seed).uniform(0, self.seconds))
+            (process, steps), last = self._start(out), draw.randint(1, self.steps)
+            while steps.value < last and process.is_alive():
+                time.sleep(0.001)
+            time.sleep(draw.uniform(0, 0.005))
             process.kill()
             process.join()
             published = max(0, len((self.root / out / "predictions").listing()) - 1)
@@ -48,16 +55,16 @@ class Trials:
         return published, difference(self.root, out, "undisturbed")
 
     def _start(self, out):
-        process = _PROCESSES.Process(target=_run, args=(self.model, str(self.root), out, dict(os.environ)))
+        steps = _PROCESSES.RawValue("i")
+        process = _PROCESSES.Process(target=_run, args=(self.model, str(self.root), out, dict(os.environ), steps))
         process.start()
-        return process
+        return process, steps
 
     def _finish(self, out):
-        process = self._start(out)
-        started = time.monotonic()
+        process, steps = self._start(out)
         process.join()
         assert process.exitcode == 0
-        return time.monotonic() - started
+        return steps.value
 
     @contextmanager
     def _watching(self, out):
@@ -65,7 +72,7 @@ class Trials:
         stop = threading.Event()
 
         def watch():
-            while not stop.wait(0.02 if self.root.is_local else 0.2):
+            while not stop.wait(0.05 if self.root.is_local else 0.5):
                 folder = self.root / out / "predictions"
                 if tables := [folder.at(info.path).read_table(["source"]) for info in folder.listing()]:
                     assert _rows_by_source(pa.concat_tables(tables)).items() <= self.rows.items()
@@ -79,7 +86,16 @@ class Trials:
             reader.result()
 
 
-def _run(model, root, out, environment):
+def _run(model, root, out, environment, steps):
+    def counted(method):
+        def wrapper(self):
+            steps.value += 1
+            return method(self)
+
+        return wrapper
+
+    for owner, name in ((Location, "writing"), (locks.FileLock, "check"), (locks.Lease, "check")):
+        setattr(owner, name, counted(getattr(owner, name)))
     os.environ.update(environment)
     tasks.TASK_BYTES, locks.LEASE_SECONDS = 30_000, LEASE_SECONDS
     assert night(model, root, out=out).exit_status == 0

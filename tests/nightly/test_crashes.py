@@ -49,12 +49,14 @@ def test_a_crash_before_any_visible_step_leaves_each_file_all_old_or_all_new(mod
     night(model, tmp_path, out="before")
     save(tmp_path / "in/a.csv", documents(6, 3, blank_every=3))
     save(tmp_path / "in/b.csv", documents(6, 4))
+    monkeypatch.setattr("docsieve.nightly.output.THREADS", 1)
     seen = set()
     for step in itertools.count():
         shutil.rmtree(tmp_path / "out", ignore_errors=True)
         shutil.copytree(tmp_path / "before", tmp_path / "out")
         with monkeypatch.context() as patch:
-            before_call(patch, FileLock, "check", step, crash)
+            left = iter(range(step))
+            patch.setattr(FileLock, "check", lambda self, left=left: next(left, None) is not None or crash())
             try:
                 night(model, tmp_path)
                 break

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from docsieve.config.classify import OnChange
 from docsieve.corpus.files import InputFile
 from docsieve.errors import DocsieveError
-from docsieve.nightly.output import EMPTY, Output, file_name, predictions_schema
+from docsieve.nightly.output import EMPTY, Output, file_name, in_threads, predictions_schema
 from docsieve.nightly.results import FORMAT, Record, read_record
 from docsieve.nightly.setup import Setup
 
@@ -114,7 +114,7 @@ class Ledger:
             if name in listed and entry.listed in (None, listed[name]):
                 entry.listed = listed.pop(name)
                 self.entries[source] = entry
-        records = self.output.for_each(read_record, [self.output.predictions / name for name in listed])
+        records = in_threads(read_record, [self.output.predictions / name for name in listed])
         for name, record in zip(listed, records, strict=True):
             source = record.origin.source
             if name != file_name(source):

@@ -25,6 +25,7 @@ PREDICTIONS = pa.schema(
     }
 )
 
+THREADS = 16
 EMPTY = "empty.parquet"
 """A file with no rows, so that `predictions/` and `rejected/` can always be read as tables."""
 
@@ -40,6 +41,12 @@ def predictions_schema(keep: Sequence[str]) -> pa.Schema:
 def file_name(source: str) -> str:
     """The one name under which an input file's results are published, so that new ones replace old ones."""
     return f"{digest(source)}.parquet"
+
+
+def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """Map a function that mostly waits, for an object store's answer or for a disk to sync."""
+    with ThreadPoolExecutor(THREADS) as threads:
+        return list(threads.map(function, items))
 
 
 @dataclass(frozen=True)
@@ -87,13 +94,6 @@ class Output:
         """Named by all that decides its content, so that any run may write it and any run may use it."""
         stem = f"{key}-{rows.start}-{rows.stop}"
         return Pair(self.checkpoints / f"{stem}.predictions", self.checkpoints / f"{stem}.rejected")
-
-    def for_each(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-        """Map a function that reads or writes here. An object store is slow to answer, so it gets many at once."""
-        if self.folder.is_local:
-            return list(map(function, items))
-        with ThreadPoolExecutor(16) as threads:
-            return list(threads.map(function, items))
 
     def refuse_if_foreign(self) -> None:
         if self.folder.exists() and not self.folder.is_dir():

@@ -12,7 +12,7 @@ from docsieve.corpus.files import InputFile
 from docsieve.corpus.reader import FileError, Part, read_part, split_file
 from docsieve.nightly import tasks
 from docsieve.nightly.drift import Profile
-from docsieve.nightly.output import PREDICTIONS, Output, predictions_schema
+from docsieve.nightly.output import PREDICTIONS, Output, in_threads, predictions_schema
 from docsieve.nightly.results import Origin, Record, Results, Tally, read_results, write_results
 from docsieve.nightly.setup import Setup
 from docsieve.nightly.tasks import Piece
@@ -102,7 +102,7 @@ class Worker:
     def _stage_together(self, files: dict[InputFile, list[Batch]]) -> list[Record]:
         results = self._classify([batch for batches in files.values() for batch in batches])
         each = [(self._job.origin(file), list(islice(results, len(batches)))) for file, batches in files.items()]
-        return self._job.output.for_each(lambda one: self._job.stage(*one), each)
+        return in_threads(lambda one: self._job.stage(*one), each)
 
     def _checkpoint(self, piece: Piece, batches: Iterator[Batch]) -> Checkpoints:
         """Store each batch's results, unless an earlier run has."""

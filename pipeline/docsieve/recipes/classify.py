@@ -23,7 +23,7 @@ from docsieve.errors import DocsieveError, TemporaryError
 from docsieve.nightly import tasks
 from docsieve.nightly.drift import Profile
 from docsieve.nightly.ledger import Ledger
-from docsieve.nightly.output import Output, predictions_schema
+from docsieve.nightly.output import Output, in_threads, predictions_schema
 from docsieve.nightly.publisher import Publisher
 from docsieve.nightly.results import Record
 from docsieve.nightly.setup import Setup
@@ -153,7 +153,7 @@ def _classify_files(job: Job, files: Sequence[InputFile], publisher: Publisher, 
                         pieces_left[source] -= 1
                         if not pieces_left[source]:
                             ready.append(stored.pop(source))
-                work.published += job.output.for_each(finish, ready)
+                work.published += in_threads(finish, ready)
                 done += sum(piece.size for piece in plan[position])
                 report(done, total)
     return work
