@@ -9,9 +9,10 @@ from collections.abc import Sequence
 from importlib import import_module
 from types import ModuleType
 
+from docsieve.commands.working_dir import refuse_temporary_results
 from docsieve.errors import DocsieveError
 
-COMMANDS = ("train", "classify", "evaluate", "export", "fetch", "cache")
+COMMANDS = ("train", "classify", "evaluate", "export", "tune", "fetch", "cache")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -49,6 +50,7 @@ def _run(args: Namespace) -> int:
     log.handlers, log.propagate = [logging.StreamHandler()], False
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # A scheduler's stop cleans up as Ctrl-C does.
     try:
+        refuse_temporary_results(args)
         outcome = args.run(args)
     except (DocsieveError, OSError) as error:
         log.error("docsieve: %s", error, exc_info=args.verbose)

@@ -34,6 +34,7 @@ def add_engine_flags(parser: ArgumentParser, *, training: bool = False) -> None:
     group = parser.add_argument_group("where it runs")
     group.add_argument("--engine", choices=["auto", "ray", "local"], help="local: in this process, without Ray")
     group.add_argument("--max-workers", type=int, metavar="N", help="use at most N cores, or N GPUs")
+    group.add_argument("--gpus", type=int, metavar="N", help="how many an autoscaler can start (or $DOCSIEVE_GPUS)")
     if training:
         group.add_argument("--train-workers", type=int, metavar="N", help="default: one for each GPU, or else one")
     group.add_argument(

@@ -1,5 +1,6 @@
 """Where and on how much hardware a command runs. Nothing here changes what it computes."""
 
+import os
 from typing import Literal
 
 from pydantic import Field
@@ -16,6 +17,10 @@ class RunOptions(Section):
     """The most workers that any stage uses at once."""
     train_workers: int | None = Field(None, ge=1)
     """Ray Train workers. By default one for each GPU, or else one."""
+    gpus: int | None = Field(
+        default_factory=lambda: os.environ.get("DOCSIEVE_GPUS") or None, ge=0, validate_default=True
+    )
+    """How many GPUs an autoscaler can provide, as Ray shows only running ones. By default `$DOCSIEVE_GPUS`."""
     wait: float = Field(300, gt=0)
     """Seconds to wait for the cluster to provide workers."""
     verbose: bool = False

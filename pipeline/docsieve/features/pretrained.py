@@ -13,6 +13,8 @@ from docsieve.store.on_disk import readable, writable
 
 def pretrained(cache: Cache, name: str) -> Location:
     """A folder with safetensors weights and a fast tokenizer, for `Encoder` and `Tokenizer`."""
+    if name.startswith(f"{cache.root}/encoder-"):  # What this function gave the driver, which passed it to a worker.
+        return cache.root / name.removeprefix(f"{cache.root}/")
     folder = Location.of(name)
     if folder.is_dir():
         if not (folder / "config.json").exists():

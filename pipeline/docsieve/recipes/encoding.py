@@ -54,6 +54,8 @@ def tokenise(run: Run, encoder: Location, *splits: str) -> Location:
 def fine_tune(run: Run, encoder: Location, tokens: Location) -> Location:
     """The fine-tuned encoder's folder."""
     settings = run.settings
+    if settings.encoder.seed is not None:
+        settings = settings.model_copy(update={"seed": settings.encoder.seed})
 
     def build(folder: Location) -> None:
         run.train("Fine-tuning", partial(_fine_tune, folder, encoder, tokens, run.corpus, settings))

@@ -3,11 +3,16 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from docsieve.config.run import RunOptions
 from docsieve.engine import Engine, Item, LocalEngine, Result
 from docsieve.progress import Report
+from docsieve.stages.session import ray_session
 from docsieve.store.location import Location
+
+if TYPE_CHECKING:
+    from docsieve.stages.engine import RayEngine
 
 RAY_ABOVE_BYTES = 2 << 20
 """Less text than this is classified before more workers could repay the time that Ray takes to start."""
@@ -24,31 +29,27 @@ def for_size(options: RunOptions, text_bytes: float) -> RunOptions:
 def open_engine(options: RunOptions, *, shared: Sequence[Location]) -> Iterator[Engine]:
     """Every node must be able to see the `shared` places. Training keeps its scratch files in the first."""
     with ExitStack() as stack:
-        yield LocalEngine() if options.engine == "local" else _RayOnDemand(options, shared, stack)
+        yield LocalEngine() if options.engine == "local" else RayOnDemand(options, shared, stack)
 
 
-class _RayOnDemand:
+class RayOnDemand:
     def __init__(self, options: RunOptions, shared: Sequence[Location], stack: ExitStack) -> None:
         self._options, self._shared, self._stack = options, shared, stack
 
     def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[tuple[int, Result]]:
-        return self._engine.map(function, items)
+        return self.started.map(function, items)
 
     def map_with(
         self, setup: Callable[[], Callable[[Item], Result]], items: Sequence[Item]
     ) -> Iterator[tuple[int, Result]]:
-        return self._engine.map_with(setup, items)
+        return self.started.map_with(setup, items)
 
     def train(self, loop: Callable[[Report], None], report: Report) -> None:
-        self._engine.train(loop, report)
+        self.started.train(loop, report)
 
     @cached_property
-    def _engine(self) -> Engine:
-        from docsieve.stages.session import ray_session
-
+    def started(self) -> "RayEngine":
         self._stack.enter_context(ray_session(self._options.verbose))
         from docsieve.stages.engine import RayEngine
-        from docsieve.stages.resources import check_shared
 
-        check_shared(self._shared)
-        return RayEngine(self._options, self._shared[0])
+        return RayEngine(self._options, self._shared)

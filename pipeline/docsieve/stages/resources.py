@@ -1,18 +1,18 @@
-"""How many workers a stage gets, and of what size."""
+"""How many workers a stage gets, of what size and on which nodes, and how long it waits for them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, replace
+from typing import Any
 
 import ray
 from ray.util.placement_group import placement_group, remove_placement_group
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from docsieve.config.run import RunOptions
-from docsieve.errors import DocsieveError, TemporaryError
+from docsieve.errors import TemporaryError
 from docsieve.progress import log
-from docsieve.store.location import Location
 
 _MEMORY_PER_MODEL = 1.5e9
+_PROMPT_SECONDS = 5  # A cluster that has room says so within this time.
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class Workers:
     count: int
     cpus: float
     gpus: int = 0
+    memory: float = 0
 
     @property
     def threads(self) -> int:
@@ -27,69 +28,122 @@ class Workers:
 
     @property
     def each(self) -> dict[str, float]:
-        return {"CPU": self.cpus, "GPU": self.gpus} if self.gpus else {"CPU": self.cpus}
+        needs = {"CPU": self.cpus, "GPU": self.gpus, "memory": self.memory}
+        return {name: amount for name, amount in needs.items() if amount}
+
+    def nodes(self) -> list[dict[str, float]]:
+        """The resources of each live node that is large enough for one of these workers."""
+        return [node for node in live_nodes().values() if all(node.get(k, 0) >= v for k, v in self.each.items())]
+
+
+def live_nodes() -> dict[str, dict[str, float]]:
+    return {node["NodeID"]: node["Resources"] for node in ray.nodes() if node["Alive"]}
+
+
+def smallest_worker(options: RunOptions) -> Workers:
+    """The least that work with a model can start on."""
+    return Workers(1, 1, min(_gpus(options), 1))
 
 
 def model_workers(options: RunOptions, items: int) -> Workers:
     """One for each GPU. Without GPUs, one for each core, or fewer and wider ones when memory or work is short."""
-    if gpus := _total("GPU", options):
+    if gpus := _gpus(options):
         return Workers(min(gpus, items), 1, 1)
-    cores = max(_total("CPU", options), 1)
-    count = max(min(cores, items, int(ray.cluster_resources().get("memory", 0) / _MEMORY_PER_MODEL)), 1)
-    return Workers(count, min(cores // count, min(_node_cores())))
+    cores, nodes = _cores(options), Workers(1, 1).nodes()
+    memory = int(min(_MEMORY_PER_MODEL, max((node.get("memory", 0) for node in nodes), default=0)))
+    room = sum(min(node["CPU"], node.get("memory", 0) // memory) for node in nodes) if memory else cores
+    count = int(min(cores, items, room))
+    return Workers(count, _width(count, cores), memory=memory)
+
+
+def most_workers(options: RunOptions, workers: Workers, items: int) -> int:
+    """How far a pool of these workers may grow as nodes join."""
+    return min(items, options.max_workers // workers.threads) if options.max_workers else items
 
 
 def training_workers(options: RunOptions) -> Workers:
     """One for each GPU. Without GPUs, one that has a node's cores: threads share gradients for free."""
-    if gpus := _total("GPU", options):
-        return Workers(min(options.train_workers or gpus, options.max_workers or gpus), 1, 1)
-    count = min(options.train_workers or 1, options.max_workers or options.train_workers or 1)
-    cores = max(_total("CPU", options), 1)
-    fitting = (n for n in range(cores // count, 0, -1) if sum(node // n for node in _node_cores()) >= count)
-    return Workers(count, next(fitting, 1))
+    gpus = _gpus(options)
+    count = options.train_workers or gpus or 1
+    count = min(count, options.max_workers or count)
+    return Workers(count, 1, 1) if gpus else Workers(count, _width(count, _cores(options)))
 
 
-def wait_for(workers: Workers, seconds: float) -> None:
-    """Return once the cluster has room. Asking also wakes an autoscaler."""
-    group = placement_group([workers.each] * workers.count)
-    wanted = f"{workers.count} x {workers.each}"
-    try:
-        if group.wait(min(seconds, 5)):
+def off_gpu_nodes() -> dict[str, Any]:
+    """Ray's options for a task that leaves GPU nodes' cores to the models, unless there is no other node."""
+    with_gpus = ",".join(name for name, node in live_nodes().items() if node.get("GPU"))
+    if not with_gpus:
+        return {}
+    return {"label_selector": {"ray.io/node-id": f"!in({with_gpus})"}, "fallback_strategy": [{"label_selector": {}}]}
+
+
+def wait_for(workers: Workers, seconds: float) -> Workers:
+    """These workers, once the cluster has room for them. Asking also wakes an autoscaler.
+
+    When the time is up, as many narrow ones as it does have room for.
+    """
+    if _has_room(workers, seconds):
+        return workers
+    narrow, free = replace(workers, cpus=1), ray.available_resources()
+    most = int(min(workers.count, *(free.get(name, 0) // amount for name, amount in narrow.each.items())))
+    for count in range(most, 0, -1):
+        if _has_room(replace(narrow, count=count), _PROMPT_SECONDS):
+            log.warning("The cluster did not provide %s. Going on with %d x %s", _named(workers), count, narrow.each)
+            return replace(narrow, count=count)
+    raise TemporaryError(
+        f"The cluster did not provide {_named(workers)} in {seconds:.0f} s. Finished work is kept. "
+        "Free or add nodes, or wait longer with --wait."
+    )
+
+
+class Vigil:
+    """Ray waits for ever when a stage's last node goes. This gives an autoscaler some seconds to replace it."""
+
+    def __init__(self, workers: Workers, seconds: float) -> None:
+        self._workers, self._seconds = replace(workers, count=1), seconds
+        self._seen = self._looked = time.monotonic()
+
+    def check(self) -> None:
+        if (now := time.monotonic()) - self._looked < 1:
             return
-        log.info("Waiting up to %.0f s for the cluster to provide %s", seconds, wanted)
-        if not group.wait(max(seconds - 5, 0.1)):
-            free = {name: ray.available_resources().get(name, 0) for name in workers.each}
+        self._looked = now
+        if self._workers.nodes():
+            self._seen = now
+        elif now - self._seen > self._seconds:
             raise TemporaryError(
-                f"The cluster did not provide {wanted} in {seconds:.0f} s; it has {free} free. "
-                "Free or add nodes, ask for less with --max-workers, or wait longer with --wait."
+                f"The cluster lost its nodes, and did not provide {_named(self._workers)} in {self._seconds:.0f} s. "
+                "Finished work is kept. Run again when it has nodes, or wait longer with --wait."
             )
+
+
+def _has_room(workers: Workers, seconds: float) -> bool:
+    group = placement_group([workers.each] * workers.count)
+    try:
+        if group.wait(_PROMPT_SECONDS):
+            return True
+        if seconds <= _PROMPT_SECONDS:
+            return False
+        log.info("Waiting up to %.0f s for the cluster to provide %s", seconds, _named(workers))
+        return bool(group.wait(seconds - _PROMPT_SECONDS))
     finally:
         remove_placement_group(group)
 
 
-def check_shared(places: Sequence[Location]) -> None:
-    """Refuse local paths that another node cannot see."""
-    local = [place for place in places if place.is_local]
-    here = ray.get_runtime_context().get_node_id()
-    others = [node for node in ray.nodes() if node["Alive"] and node["NodeID"] != here]
-    missing = ray.remote(num_cpus=0)(lambda: [place for place in local if not place.exists()])
-    asked = [
-        missing.options(scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], soft=True)).remote()
-        for node in (others if local else ())
-    ]
-    for node, unseen in zip(others, ray.get(asked), strict=False):
-        if unseen:
-            raise DocsieveError(
-                f"The node {node['NodeManagerAddress']} cannot see {unseen[0]}. On a cluster, the data, the model, the "
-                "output and --cache-dir must be on a shared disk or an object store (s3://, gs://)."
-            )
+def _named(workers: Workers) -> str:
+    return f"{workers.count} x {replace(workers, memory=0).each}"
 
 
-def _total(resource: str, options: RunOptions) -> int:
-    total = int(ray.cluster_resources().get(resource, 0))
+def _gpus(options: RunOptions) -> int:
+    total = max(int(ray.cluster_resources().get("GPU", 0)), options.gpus or 0)
     return min(total, options.max_workers or total)
 
 
-def _node_cores() -> list[int]:
-    cores = [int(node["Resources"].get("CPU", 0)) for node in ray.nodes() if node["Alive"]]
-    return [count for count in cores if count] or [1]
+def _cores(options: RunOptions) -> int:
+    total = max(int(ray.cluster_resources().get("CPU", 0)), 1)
+    return min(total, options.max_workers or total)
+
+
+def _width(count: int, cores: int) -> int:
+    """The most cores that each of `count` workers can have, when none can span two nodes."""
+    nodes = Workers(1, 1).nodes()
+    return next((n for n in range(cores // count, 1, -1) if sum(node["CPU"] // n for node in nodes) >= count), 1)

@@ -14,6 +14,12 @@ from unittest.mock import patch
 from docsieve.errors import TemporaryError
 from docsieve.progress import log, progress
 
+# Where the object store is. Credentials are not sent: nodes use their own, or those in the job's environment.
+_STORE_SETTINGS = (
+    *("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "AWS_REGION", "AWS_DEFAULT_REGION"),
+    "AWS_EC2_METADATA_DISABLED",
+)
+
 
 @contextmanager
 def ray_session(verbose: bool) -> Iterator[None]:
@@ -67,8 +73,11 @@ def _connect(address: str, verbose: bool) -> None:
     import ray
 
     log.info("Using the Ray cluster at %s", address)
+    # A job's driver and workers share an environment already, and Ray refuses a variable that is set twice.
+    in_job = "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
+    store = {name: os.environ[name] for name in _STORE_SETTINGS if name in os.environ and not in_job}
     try:
-        ray.init(address, **_logging(verbose))
+        ray.init(address, runtime_env={"env_vars": store} if store else None, **_logging(verbose))
     except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
         raise TemporaryError(
             f"Cannot connect to the Ray cluster at {address}: {error} Unset RAY_ADDRESS to run on this machine."

@@ -1,4 +1,4 @@
-"""A training loop on Ray Train's workers, which are restarted, and resume from the loop's checkpoint, if one dies."""
+"""One attempt at a training loop on Ray Train's workers."""
 
 import pickle
 import socket
@@ -11,18 +11,17 @@ import ray.train
 from ray.train.collective import broadcast_from_rank_zero
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
-from docsieve.errors import DocsieveError, TemporaryError
+from docsieve.errors import DocsieveError
 from docsieve.progress import Report
-from docsieve.stages.mapping import use_threads
 from docsieve.stages.resources import Workers
+from docsieve.stages.threads import use_threads
 from docsieve.store.location import Location
 
-_RESTARTS = 3
 _SECONDS_BETWEEN_REPORTS = 1
 
 
-def train(loop: Callable[[Report], None], workers: Workers, scratch: Location, report: Report) -> None:
-    """`scratch` is a new folder that every node can reach."""
+def train(loop: Callable[[Report], None], workers: Workers, scratch: Location, report: Report) -> str | None:
+    """Returns why a worker failed, if one did. `scratch` is a new folder that every node can reach."""
 
     def on_worker() -> None:
         use_threads(workers.threads)
@@ -46,7 +45,7 @@ def train(loop: Callable[[Report], None], workers: Workers, scratch: Location, r
             name=scratch.name,
             storage_path=scratch.parent.path,
             storage_filesystem=scratch.filesystem,
-            failure_config=ray.train.FailureConfig(max_failures=_RESTARTS, controller_failure_limit=_RESTARTS),
+            failure_config=ray.train.FailureConfig(max_failures=0, controller_failure_limit=0),
         ),
     )
     finished = threading.Event()
@@ -54,15 +53,12 @@ def train(loop: Callable[[Report], None], workers: Workers, scratch: Location, r
     try:
         trainer.fit()
     except ray.train.TrainingFailedError as error:
-        cause = str(error).strip().splitlines()[-1]
-        raise TemporaryError(
-            f"Training failed {_RESTARTS + 1} times ({cause}). Run it again to go on from the last checkpoint, "
-            "with --verbose for Ray's logs."
-        ) from error
+        return str(error).strip().splitlines()[-1]
     finally:
         finished.set()
     if (scratch / "error").exists():
         raise pickle.loads((scratch / "error").read_bytes())
+    return None
 
 
 class _Relay:

@@ -2,7 +2,8 @@
 
 import io
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextvars import ContextVar
 from dataclasses import asdict, dataclass, field
 from typing import Protocol
 
@@ -16,6 +17,9 @@ from docsieve.store.location import Location
 from docsieve.training.team import Team
 
 CHECKPOINT_SECONDS = 90
+
+after_epoch: ContextVar[Callable[[int, float, float], None] | None] = ContextVar("after_epoch", default=None)
+"""For a sweep to watch training. Takes the epochs done, the lowest Brier score so far and the last epoch's seconds."""
 
 
 class Task(Protocol):
@@ -75,6 +79,7 @@ def fit(task: Task, optimizer: torch.optim.Optimizer, plan: Plan, folder: Locati
     state = _restore(checkpoint, weights, optimizer)
     saved = time.monotonic()
     while state.epoch < plan.epochs and state.epoch - state.best_epoch < (plan.patience or plan.epochs):
+        started = time.monotonic()
         batches = task.batches(np.random.default_rng([plan.seed, state.epoch]))
         task.model.train()
         for rows in batches[state.step :]:
@@ -97,6 +102,8 @@ def fit(task: Task, optimizer: torch.optim.Optimizer, plan: Plan, folder: Locati
                     _save(checkpoint, state, weights, optimizer)
                     saved = time.monotonic()
         _end_epoch(task, state, weights, team, rows=sum(map(len, batches)))
+        if watch := after_epoch.get():
+            watch(state.epoch, state.best_score, time.monotonic() - started)
     _assign(weights, state.best)
     task.model.eval()
     if team.leads:
