@@ -18,7 +18,7 @@ from docsieve.config.reading import ReadSettings
 from docsieve.config.run import RunOptions
 from docsieve.corpus.files import InputFile, find_files
 from docsieve.corpus.reader import Part
-from docsieve.engine import Engine, gather
+from docsieve.engine import Engine, LocalEngine, gather
 from docsieve.errors import DocsieveError, TemporaryError
 from docsieve.nightly import tasks
 from docsieve.nightly.drift import Profile
@@ -37,6 +37,7 @@ from docsieve.store.location import Location
 from docsieve.store.locks import hold
 
 _PROFILE = "profile.json"
+_SCANNED_HERE_BYTES = 256 << 20
 
 
 @dataclass
@@ -160,10 +161,12 @@ def _classify_files(job: Job, files: Sequence[InputFile], publisher: Publisher, 
 
 
 def _split(job: Job, files: Sequence[InputFile], engine: Engine) -> list[list[Part] | Failure]:
-    """Cutting a large text file means scanning it, which is work for the engine."""
+    """Cutting a large text file means scanning it, which workers do when there are many."""
     scanned = [
         file for file in files if file.size > tasks.TASK_BYTES and not file.compression and file.format != "parquet"
     ]
+    if len(scanned) == 1 or sum(file.size for file in scanned) < _SCANNED_HERE_BYTES:
+        engine = LocalEngine()  # Starting workers would take longer than they save.
     cuts = {}
     if scanned:
         with progress("Cutting large files") as report:
