@@ -23,7 +23,7 @@ _PASIG: dict[str, dict[str, Any]] = {
         "words": {"nodes": "tokens", "min_count": 5, "max_words": 1_000_000, "stop_words": "english"},
         "graph": {"degree": "in"},
         "word_edges": {"neighbours": None},
-        "text_edges": {"encoder": "sentence-transformers/all-mpnet-base-v2"},
+        "text_edges": {"encoder": "sentence-transformers/all-mpnet-base-v2", "learning_rate": 2e-5},
         "gnn": {"learning_rate": 1e-3, "epochs": 100, "patience": None},
         "evidence": {"enabled": False},
     },
