@@ -58,6 +58,13 @@ def test_the_extras_reach_the_report_and_labels_stay_text(depth, encoder, cache,
     assert graph["texts"] == result.rows["train"] and f"{graph['edges']:,} edges" in page
 
 
+def test_iigat_gets_the_plot_too(corpus, encoder, cache, word_vectors, tmp_path, caplog):
+    changes = {"words__vectors": str(word_vectors), "iigat__epochs": 1, "report__tsne": True, "report__graph": True}
+    result = toy.train(corpus, tmp_path / "model", encoder, cache, model="iigat", report__tsne_texts=20, **changes)
+    assert "t-SNE of 20 test texts" in (tmp_path / "model/report.html").read_text()
+    assert result.graph is None and "report.graph describes PaSIG" in caplog.text
+
+
 def test_the_sample_keeps_each_vector_with_its_label(monkeypatch):
     monkeypatch.setattr(tsne, "draw", lambda points, labels: (points, np.array(labels)))
     classes = np.random.default_rng(0).integers(0, 2, 500)

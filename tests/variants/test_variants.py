@@ -192,7 +192,7 @@ def test_a_changed_setting_reruns_its_own_stages_and_no_others(corpus, encoder, 
         ({}, set()),
         ({"word_edges__window": 3}, {"Joining words by PMI", "Training the graph network"}),
         ({"text_edges__neighbours": 3}, search),
-        ({"text_edges__learning_rate": 1e-3}, search | tuning),
+        ({"text_edges__learning_rate": 1e-5}, search | tuning),
         ({"text_edges__clusters": 2}, search | tuning | {"Drawing pairs of texts"}),
     ]:
         caplog.clear()

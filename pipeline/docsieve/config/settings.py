@@ -27,6 +27,8 @@ class EncoderSettings(Section):
     """The encoder reads this many tokens of a text, or its own limit if that is lower. The graph sees all words."""
     pooling: Literal["mean", "cls"] = "mean"
     """A text's vector is the mean of its tokens' outputs, or the first token's."""
+    seed: int | None = Field(None, ge=0, lt=2**32)
+    """Seeds fine-tuning, so that runs with different `seed`s can share one encoder. By default, `seed`."""
 
 
 class FineTuneSettings(Section):
@@ -102,8 +104,8 @@ class TextEdgeSettings(Section):
     """The most pairs of texts to fine-tune on. Half of them share a label."""
     epochs: int = Field(2, ge=1)
     """Passes over the pairs. The best on validation is kept."""
-    learning_rate: float = Field(2e-5, gt=0)
-    """AdamW's peak learning rate."""
+    learning_rate: float | None = Field(None, gt=0)
+    """By default it follows the encoder's size, as `finetune.learning_rate` does."""
     batch_size: int = Field(8, ge=1)
     """Pairs per step, over all workers."""
 

@@ -74,7 +74,7 @@ def _kinds(graph: TextGraph) -> list[EdgeStatistics]:
 def _same_label_share(
     rows: Callable[[np.ndarray], csr_array], words: int, labels: np.ndarray, centres: np.ndarray
 ) -> float | None:
-    shares = []
+    shares: list[float] = []
     for part in np.array_split(centres, len(centres) // _CENTRES_AT_ONCE + 1):
         first = rows(words + part)
         between = np.unique(first.indices)

@@ -24,6 +24,7 @@ from docsieve.recipes.encoding import encode_texts, encode_words, fine_tune, rea
 from docsieve.recipes.mean_vectors import average_texts, look_up_words
 from docsieve.recipes.run import Fitted, Run
 from docsieve.recipes.text_edges import TextEdges, build_text_edges
+from docsieve.recipes.whole_graph import refuse_too_large
 from docsieve.recipes.word_edges import build_word_edges
 from docsieve.store.arrays import read_arrays, read_sparse
 from docsieve.store.location import Location
@@ -82,18 +83,20 @@ def fit_pasig(run: Run) -> Fitted:
         files |= inputs.text_edges.files
         histories["Sentence encoder"] = inputs.text_edges.tuned / "history.json"
     trained = run.cache.stage("network", 1, [run.corpus.key("train", "validation"), upstream, own], build)
-    network = trained / "network.safetensors"
+    network, for_split = trained / "network.safetensors", cache(partial(_for_split, run, inputs))
+    edges = inputs.text_edges
     return Fitted(
         files={**files, "network.safetensors": network},
-        scores=partial(_scores, run, inputs, network),
+        scores=lambda split: _scores(for_split(split), network, settings, split),
         histories={**histories, "Graph network": trained / "history.json"},
-        vectors=partial(_document_vectors, run, inputs, network),
+        vectors=lambda split: _document_vectors(for_split(split), network, settings, split),
         graph=lambda: run.map("Measuring the graph", partial(_measure, inputs), [settings])[0],
-        text_edges=partial(inputs.text_edges.scores, run) if inputs.text_edges else None,
+        text_edges=(lambda: edges.scores(run.corpus, for_split("test").text_edges)) if edges else None,
     )
 
 
 def prepare_graph(run: Run) -> GraphInputs:
+    refuse_too_large(run)
     settings = run.settings
     # First, so that a wrong name shows before the main encoder is fine-tuned.
     name = settings.text_edges.encoder or settings.encoder.name
@@ -189,7 +192,7 @@ def _train(folder: Location, inputs: GraphInputs, settings: Settings, report: Re
 
 def _for_split(run: Run, inputs: GraphInputs, split: str) -> GraphInputs:
     """With that split's text vectors and text edges. The test split's are only made now, after training."""
-    if split != "test":
+    if split != "test" or not run.corpus.rows(split):
         return inputs
     if inputs.encoder:
         tokens = tokenise(run, pretrained(run.cache, run.settings.encoder.name), split)
@@ -199,30 +202,26 @@ def _for_split(run: Run, inputs: GraphInputs, split: str) -> GraphInputs:
     return replace(inputs, text_vectors=vectors, text_edges=inputs.text_edges and inputs.text_edges.for_test(run))
 
 
-def _scores(run: Run, inputs: GraphInputs, file: Location, split: str) -> Scores:
+def _scores(inputs: GraphInputs, file: Location, settings: Settings, split: str) -> Scores:
     from docsieve.classifier.pasig import graph_scores
     from docsieve.models.pasig_inference import CachedPaSIG
 
-    inputs = _for_split(run, inputs, split)
-    score = partial(
-        graph_scores, CachedPaSIG.read(file, run.settings), Vocabulary.read(inputs.vocabulary), inputs.split
-    )
-    shards = run.corpus.shards[split]
+    score = partial(graph_scores, CachedPaSIG.read(file, settings), Vocabulary.read(inputs.vocabulary), inputs.split)
+    shards = inputs.corpus.shards[split]
     return Scores.join([score(shard.texts(), inputs.features(shard), inputs.similar(shard)) for shard in shards])
 
 
-def _document_vectors(run: Run, inputs: GraphInputs, file: Location, split: str) -> Iterator[np.ndarray]:
+def _document_vectors(inputs: GraphInputs, file: Location, settings: Settings, split: str) -> Iterator[np.ndarray]:
     """What enters the last layer. Its output, the logits, would put two classes on a line."""
     from docsieve.models.pasig_inference import CachedPaSIG
 
-    inputs, vocabulary = _for_split(run, inputs, split), Vocabulary.read(inputs.vocabulary)
-    model = CachedPaSIG.read(file, run.settings)
+    model, vocabulary = CachedPaSIG.read(file, settings), Vocabulary.read(inputs.vocabulary)
     model.network.layers = model.network.layers[:-1]
     model.messages.pop()
-    for shard in run.corpus.shards[split]:
+    for shard in inputs.corpus.shards[split]:
         vectors = inputs.features(shard)
         if model.messages:
-            vectors = model.logits(vectors, inputs.edges_into(shard, vocabulary, run.settings)).relu().numpy()
+            vectors = model.logits(vectors, inputs.edges_into(shard, vocabulary, settings)).relu().numpy()
         yield vectors
 
 

@@ -51,15 +51,19 @@ class TextEdges:
         vectors = _encode(run, self.tuned, tokenise(run, self.source, "test"), "test")
         return replace(self, cosines=_search(run, self.index, vectors, "test"))
 
-    def scores(self, run: Run) -> TextEdgeScores:
-        corpus, hit_rates = run.corpus, {}
-        for split, shards in corpus.shards.items():
-            if shards:
-                receivers, senders = (self.for_test(run) if split == "test" else self).into(shards).nonzero()
-                hits = corpus.classes(split)[receivers] == corpus.classes("train")[senders]
-                hit_rates[split] = float(hits.mean()) if len(hits) else None
+    def hit_rate(self, corpus: Corpus, split: str) -> float | None:
+        receivers, senders = self.into(corpus.shards[split]).nonzero()
+        hits = corpus.classes(split)[receivers] == corpus.classes("train")[senders]
+        return float(hits.mean()) if len(hits) else None
+
+    def scores(self, corpus: Corpus, test: "TextEdges | None") -> TextEdgeScores:
+        """`test` comes from `for_test`."""
+        splits = {"train": self, "validation": self, "test": test}
+        rates = {
+            split: edges.hit_rate(corpus, split) for split, edges in splits.items() if edges and corpus.rows(split)
+        }
         threshold, accuracy = (self.tuned / "threshold.json").read_json()
-        return TextEdgeScores(threshold, accuracy, hit_rates)
+        return TextEdgeScores(threshold, accuracy, rates)
 
 
 def build_text_edges(

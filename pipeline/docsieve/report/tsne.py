@@ -61,16 +61,18 @@ def draw(points: np.ndarray, labels: Sequence[str]) -> Plot:
     taken = np.empty((0, 2))
     for number, name in enumerate(names):
         own = points[classes == number]
+        x, y = own.T
         shape, colour = divmod(number, len(_COLOURS))
         key = f"{number + 1}: {_shorten(name)}"
-        axes.scatter(*own.T, s=20, c=_COLOURS[colour], marker=_MARKERS[shape], alpha=0.8, linewidths=0, label=key)
+        axes.scatter(x, y, s=20, c=_COLOURS[colour], marker=_MARKERS[shape], alpha=0.8, linewidths=0, label=key)
         centre = own[np.abs(own - np.median(own, axis=0)).sum(axis=1).argmin()]
         if not (np.abs(taken - centre) < 0.035).all(axis=1).any():
             box = {"boxstyle": "round,pad=0.15", "facecolor": "white", "edgecolor": _COLOURS[colour], "alpha": 0.85}
             axes.annotate(str(number + 1), centre, (3, 3), textcoords="offset points", fontsize=8, bbox=box)
             taken = np.vstack([taken, centre])
     if (classes < 0).any():
-        axes.scatter(*points[classes < 0].T, s=10, c="#cccccc", linewidths=0, label="rarer classes", zorder=0)
+        x, y = points[classes < 0].T
+        axes.scatter(x, y, s=10, c="#cccccc", linewidths=0, label="rarer classes", zorder=0)
     legend = axes.legend(loc="upper center", bbox_to_anchor=(0.5, 0), ncols=4, frameon=False, fontsize=9, markerscale=2)
     for text in legend.get_texts():
         text.set(parse_math=False, usetex=False)

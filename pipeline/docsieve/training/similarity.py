@@ -34,7 +34,8 @@ class SimilarityTraining:
 
     def run(self, folder: Location, report: Report) -> None:
         trained = [weight for weight in self.model.parameters() if weight.requires_grad]
-        optimizer = torch.optim.AdamW(trained, self.settings.learning_rate, weight_decay=0.01, fused=True)
+        rate = self.settings.learning_rate or min(0.3 / (self.model.width * self.model.layers), 1e-3)
+        optimizer = torch.optim.AdamW(trained, rate, weight_decay=0.01, fused=True)
         fit(self, optimizer, Plan(self.settings.epochs, None, self.seed, linear_schedule=True, clip=1), folder, report)
 
     def batches(self, random: np.random.Generator) -> list[np.ndarray]:
@@ -56,7 +57,8 @@ class SimilarityTraining:
     def validation_cosines(self, rows: np.ndarray) -> Tensor:
         texts, places = np.unique(self.validation_pairs.rows[rows].T.ravel(), return_inverse=True)
         vectors = torch.from_numpy(self.model.encode(self.validation_tokens, "mean", texts)[places])
-        return nn.functional.cosine_similarity(*vectors.to(self.model.device).chunk(2))
+        one, other = vectors.to(self.model.device).chunk(2)
+        return nn.functional.cosine_similarity(one, other)
 
     def threshold(self) -> tuple[float | None, float | None]:
         """Table 8's threshold and its accuracy, on the validation pairs."""
