@@ -27,6 +27,8 @@ def ray_session(verbose: bool) -> Iterator[None]:
     if "ray" in sys.modules and sys.modules["ray"].is_initialized():
         yield
         return
+    if not verbose:  # Ray's C++ core writes to standard error, and reports every actor pool there as an error.
+        os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")
     address = os.environ.get("RAY_ADDRESS", "")
     with ExitStack() as stack:
         with progress("Connecting to Ray" if address not in ("", "local") else "Starting Ray"):
