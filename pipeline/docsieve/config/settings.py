@@ -12,22 +12,22 @@ from docsieve.config.reading import ReadSettings
 class SplitSettings(Section):
     """How a split that the data lacks is cut from the training rows."""
 
-    validation: float = Field(0.1, gt=0, le=0.4)
+    validation: float = Field(default=0.1, gt=0, le=0.4)
     """The share that becomes the validation split."""
-    test: float = Field(0.1, ge=0, le=0.4)
+    test: float = Field(default=0.1, ge=0, le=0.4)
     """The share that becomes the test split."""
 
 
 class EncoderSettings(Section):
     """The BERT-like model that turns texts and words into vectors."""
 
-    name: str = Field("sentence-transformers/all-MiniLM-L6-v2", min_length=1)
+    name: str = Field(default="sentence-transformers/all-MiniLM-L6-v2", min_length=1)
     """A Hugging Face model name, or a folder."""
-    max_tokens: int = Field(256, ge=4)
+    max_tokens: int = Field(default=256, ge=4)
     """The encoder reads this many tokens of a text, or its own limit if that is lower. The graph sees all words."""
     pooling: Literal["mean", "cls"] = "mean"
     """A text's vector is the mean of its tokens' outputs, or the first token's."""
-    seed: int | None = Field(None, ge=0, lt=2**32)
+    seed: int | None = Field(default=None, ge=0, lt=2**32)
     """Seeds fine-tuning, so that runs with different `seed`s can share one encoder. By default, `seed`."""
 
 
@@ -36,13 +36,13 @@ class FineTuneSettings(Section):
 
     enabled: bool = True
     """When false, the encoder stays frozen."""
-    epochs: int | None = Field(None, ge=1)
+    epochs: int | None = Field(default=None, ge=1)
     """By default, enough to see 12,000 texts, and from 2 to 8."""
-    learning_rate: float | None = Field(None, gt=0)
+    learning_rate: float | None = Field(default=None, gt=0)
     """By default 0.3 / (width x layers): 1.3e-4 for MiniLM-L6, and 3.3e-5 for a base-size encoder."""
-    batch_size: int = Field(16, ge=1)
+    batch_size: int = Field(default=16, ge=1)
     """Texts per step, over all workers."""
-    patience: int | None = Field(2, ge=1)
+    patience: int | None = Field(default=2, ge=1)
     """Stop after this many epochs without a better validation score. The best epoch is kept."""
     schedule: Literal["linear", "constant"] = "linear"
     """`linear` warms up for a tenth of the steps and then falls to zero."""
@@ -59,9 +59,9 @@ class WordSettings(Section):
 
     nodes: Literal["words", "tokens"] = "words"
     """PaSIG's nodes are whole words, or the encoder's tokens."""
-    min_count: int = Field(5, ge=1)
+    min_count: int = Field(default=5, ge=1)
     """A word must occur this often in the training split."""
-    max_words: int = Field(30_000, ge=1)
+    max_words: int = Field(default=30_000, ge=1)
     """Only this many of the most frequent words are kept."""
     stop_words: str | None = None
     """Leave these out of the graph: a language of NLTK's stop word corpus, or a file with one word per line."""
@@ -83,9 +83,9 @@ class WordEdgeSettings(Section):
 
     enabled: bool = False
     """Add them to PaSIG's graph."""
-    window: int = Field(20, ge=2, le=200)
+    window: int = Field(default=20, ge=2, le=200)
     """The length of the sliding window, in words of the vocabulary."""
-    neighbours: int | None = Field(200, ge=1)
+    neighbours: int | None = Field(default=200, ge=1)
     """A word receives from at most this many words, those with the highest PMI. null keeps every positive PMI."""
 
 
@@ -94,19 +94,19 @@ class TextEdgeSettings(Section):
 
     enabled: bool = False
     """Add them to PaSIG's graph. Each text then goes through a second encoder."""
-    encoder: str | None = Field(None, min_length=1)
+    encoder: str | None = Field(default=None, min_length=1)
     """The sentence encoder that is fine-tuned to measure similarity. By default, `encoder.name`."""
-    neighbours: int = Field(10, ge=1, le=1000)
+    neighbours: int = Field(default=10, ge=1, le=1000)
     """A text receives from this many training texts."""
-    clusters: int | None = Field(None, ge=1)
+    clusters: int | None = Field(default=None, ge=1)
     """The number of K-means clusters that pairs are drawn from. By default, the number of classes."""
-    pairs: int = Field(4000, ge=2)
+    pairs: int = Field(default=4000, ge=2)
     """The most pairs of texts to fine-tune on. Half of them share a label."""
-    epochs: int = Field(2, ge=1)
+    epochs: int = Field(default=2, ge=1)
     """Passes over the pairs. The best on validation is kept."""
-    learning_rate: float | None = Field(None, gt=0)
+    learning_rate: float | None = Field(default=None, gt=0)
     """By default it follows the encoder's size, as `finetune.learning_rate` does."""
-    batch_size: int = Field(8, ge=1)
+    batch_size: int = Field(default=8, ge=1)
     """Pairs per step, over all workers."""
 
 
@@ -115,23 +115,23 @@ class GnnSettings(Section):
 
     layer: Literal["gfus", "gcn", "gin", "sage"] = "gfus"
     """The kind of layer."""
-    depth: int = Field(2, ge=1, le=16)
+    depth: int = Field(default=2, ge=1, le=16)
     """The number of layers."""
-    hidden: int = Field(256, ge=1)
+    hidden: int = Field(default=256, ge=1)
     """The width between layers."""
-    dropout: float = Field(0.5, ge=0, lt=1)
+    dropout: float = Field(default=0.5, ge=0, lt=1)
     """Dropout between layers."""
-    learning_rate: float = Field(3e-3, gt=0)
+    learning_rate: float = Field(default=3e-3, gt=0)
     """Adam's learning rate."""
-    epochs: int = Field(200, ge=1)
+    epochs: int = Field(default=200, ge=1)
     """The most epochs."""
-    patience: int | None = Field(30, ge=1)
+    patience: int | None = Field(default=30, ge=1)
     """Stop after this many steps (whole epochs, and at least two) without a better validation score."""
-    k1: int = Field(5, ge=1)
+    k1: int = Field(default=5, ge=1)
     """PaSIG-S: neighbours sampled for a text."""
-    k2: int = Field(5, ge=1)
+    k2: int = Field(default=5, ge=1)
     """PaSIG-S: neighbours sampled for a word."""
-    batch_size: int = Field(512, ge=1)
+    batch_size: int = Field(default=512, ge=1)
     """PaSIG-S: texts per step, over all workers."""
 
 
@@ -140,13 +140,13 @@ class EvidenceSettings(Section):
 
     enabled: bool = True
     """When false, the network answers alone, as in the papers."""
-    pair_weight: float = Field(0.5, ge=0)
+    pair_weight: float = Field(default=0.5, ge=0)
     """The weight of an edge to a pair of adjacent words, relative to a word's. 0 leaves pairs out."""
-    min_count: int = Field(2, ge=1)
+    min_count: int = Field(default=2, ge=1)
     """A word or pair must occur this often in the training split."""
-    max_words: int = Field(200_000, ge=1)
+    max_words: int = Field(default=200_000, ge=1)
     """Only this many of the most frequent words and pairs are kept."""
-    cost: float = Field(1.0, gt=0)
+    cost: float = Field(default=1.0, gt=0)
     """The weight of the training loss against the size of the scores (an SVM's C)."""
 
 
@@ -157,7 +157,7 @@ class ReportSettings(Section):
     """PaSIG: the size of the graph, and how often texts two hops apart share a label."""
     tsne: bool = False
     """A t-SNE plot of the network's document vectors."""
-    tsne_texts: int = Field(1000, ge=10, le=20_000)
+    tsne_texts: int = Field(default=1000, ge=10, le=20_000)
     """The plot shows a random sample of at most this many texts."""
 
 
@@ -166,7 +166,7 @@ class Settings(Section):
     """The network."""
     preset: Literal["fast", "balanced", "best", "paper"] = "balanced"
     """The starting point for every other setting."""
-    seed: int = Field(0, ge=0, lt=2**32)
+    seed: int = Field(default=0, ge=0, lt=2**32)
     """Seeds initial weights, batches, dropout and sampling. It does not move the splits."""
     data: ReadSettings = ReadSettings()
     split: SplitSettings = SplitSettings()

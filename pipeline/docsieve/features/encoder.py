@@ -36,7 +36,8 @@ class Encoder(nn.Module):
             self.model = transformers.AutoModel.from_pretrained(path, config=config, dtype=torch.float32)
         self.folder = folder
         self.width: int = config.hidden_size
-        self.layers: int = config.num_hidden_layers
+        # A rate to fine-tune it at. Wider and deeper encoders diverge at the rates that suit small ones.
+        self.learning_rate: float = min(0.3 / (self.width * config.num_hidden_layers), 1e-3)
         self.pad_id: int = config.pad_token_id or 0
         self.device = best_device()
         self.batch_tokens = _BATCH_TOKENS[self.device.type]

@@ -39,7 +39,7 @@ class FineTuning:
 
     def run(self, folder: Location, report: Report) -> None:
         settings = self.settings
-        rate = settings.learning_rate or min(0.3 / (self.encoder.width * self.encoder.layers), 1e-3)
+        rate = settings.learning_rate or self.encoder.learning_rate
         epochs = settings.epochs or min(max(math.ceil(12_000 / len(self.labels)), 2), 8)
         trained = [weight for weight in self.model.parameters() if weight.requires_grad]
         optimizer = torch.optim.AdamW(trained, rate, weight_decay=0.01, fused=True)

@@ -34,7 +34,7 @@ class SimilarityTraining:
 
     def run(self, folder: Location, report: Report) -> None:
         trained = [weight for weight in self.model.parameters() if weight.requires_grad]
-        rate = self.settings.learning_rate or min(0.3 / (self.model.width * self.model.layers), 1e-3)
+        rate = self.settings.learning_rate or self.model.learning_rate
         optimizer = torch.optim.AdamW(trained, rate, weight_decay=0.01, fused=True)
         fit(self, optimizer, Plan(self.settings.epochs, None, self.seed, linear_schedule=True, clip=1), folder, report)
 
