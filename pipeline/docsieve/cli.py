@@ -1,5 +1,7 @@
 """The `docsieve` command, and the same commands as Ray job scripts."""
 
+import atexit
+import gc
 import json
 import logging
 import signal
@@ -49,6 +51,9 @@ def _run(args: Namespace) -> int:
     log.setLevel(logging.INFO)
     log.handlers, log.propagate = [logging.StreamHandler()], False
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # A scheduler's stop cleans up as Ctrl-C does.
+    # torch and transformers make a million lasting objects. Scanning them, at import and at exit, takes over a second.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     try:
         refuse_temporary_results(args)
         outcome = args.run(args)
