@@ -36,33 +36,31 @@ def run_trials(
 ) -> None:
     """Tune's own files are scratch. `search` keeps the results, and is what resumes."""
     searcher = _Searcher(search, most)
-    tuner = tune.Tuner(
-        tune.with_resources(_trainable(run, workers.threads), tune.PlacementGroupFactory([workers.each])),
-        tune_config=tune.TuneConfig(
-            search_alg=searcher,
-            scheduler=_AshaForEach(asha, searcher.trials),
-            num_samples=-1,
-            reuse_actors=True,
-            trial_dirname_creator=lambda trial: trial.trial_id,
-        ),
-        run_config=tune.RunConfig(
-            name=scratch.name,
-            storage_path=scratch.parent.path,
-            storage_filesystem=scratch.filesystem,
-            failure_config=tune.FailureConfig(max_failures=_RESTARTS),
-            callbacks=[_EachStep(search, vigil, report)],
-            verbose=0,
-        ),
-    )
     environment = {
         "TUNE_MAX_PENDING_TRIALS_PG": str(workers.count),  # Pending trials are what makes an autoscaler add nodes.
+        "RAY_AIR_NEW_OUTPUT": "0",  # It prints a table on standard output, whatever the verbosity.
         "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
         "TUNE_DISABLE_SIGINT_HANDLER": "1",
         "TUNE_GLOBAL_CHECKPOINT_S": "1e9",
         "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
     }
     with patch.dict(os.environ, environment):
-        tuner.fit()
+        tune.run(  # Not `Tuner`, which pickles the searcher and the callbacks for a resume of its own.
+            _trainable(run, workers.threads),
+            resources_per_trial=tune.PlacementGroupFactory([workers.each]),
+            search_alg=searcher,
+            scheduler=_AshaForEach(asha, searcher.trials),
+            callbacks=[_EachStep(search, vigil, report)],
+            num_samples=-1,
+            reuse_actors=True,
+            max_failures=_RESTARTS,
+            raise_on_failed_trial=False,
+            name=scratch.name,
+            storage_path=scratch.parent.path,
+            storage_filesystem=scratch.filesystem,
+            trial_dirname_creator=lambda trial: trial.trial_id,
+            verbose=0,
+        )
 
 
 def _trainable(run: RunTrial, threads: int) -> Any:
