@@ -50,7 +50,7 @@ class IigatScorer:
         return Scores(self._apply(self._network, texts), words, words - self._vocabulary.counts(lists).sum(axis=1))
 
     def vectors(self, texts: pa.Array) -> np.ndarray:
-        """[texts, hidden]: the readout, Eq. 9."""
+        """Each text's readout, Eq. 9."""
         return self._apply(self._network.embed, texts)
 
     @torch.no_grad()

@@ -32,19 +32,21 @@ class IigatSettings(Section):
     """Only this many of the commonest pairs have features of their own."""
     depth: int = Field(2, ge=1, le=64)
     """The number of attention layers."""
-    hidden: int = Field(128, ge=2, le=4096, multiple_of=2)
-    """The width of a node's state. Each direction of the LSTM has half."""
+    hidden: int = Field(256, ge=1, le=4096)
+    """The width of a node's state."""
     skip: bool = True
     """Add a node's own message to what it receives."""
-    layer_attention: bool = True
-    """Weigh the layers with a bi-LSTM. When false, they are averaged."""
+    layer_attention: Literal["outputs", "states", "none"] = "states"
+    """A bi-LSTM weighs the layers and sums its own outputs (Eq. 8), or the layers' states. `none` averages them."""
+    lstm_size: int = Field(8, ge=1, le=2048)
+    """The width of each direction of that LSTM."""
     readout: Literal["mean", "attention"] = "attention"
     """A text's vector is the maximum over its nodes plus their mean, or plus a mean with learned weights."""
-    word_dropout: float = Field(0.4, ge=0, lt=1)
+    word_dropout: float = Field(0.5, ge=0, lt=1)
     """Dropout on the word vectors."""
-    dropout: float = Field(0.2, ge=0, lt=1)
+    dropout: float = Field(0.0, ge=0, lt=1)
     """Dropout between layers and on the text's vector."""
-    learning_rate: float = Field(6e-3, gt=0)
+    learning_rate: float = Field(2e-3, gt=0)
     """Adam's learning rate."""
     weight_decay: float = Field(0, ge=0)
     """The L2 penalty."""
@@ -66,12 +68,15 @@ _WORDS = {"min_count": 2, "max_words": 100_000}
 _ROBERTA = {"name": "FacebookAI/roberta-base"}
 
 PRESETS: dict[str, dict[str, Any]] = {
-    "fast": {"words": _WORDS, "iigat": {"depth": 1, "epochs": 6, "max_tokens": 256, "layer_attention": False}},
+    "fast": {
+        "words": _WORDS,
+        "iigat": {"depth": 1, "epochs": 8, "learning_rate": 4e-3, "max_tokens": 256, "layer_attention": "none"},
+    },
     "balanced": {"words": _WORDS, "encoder": _ROBERTA},
     "best": {
         "words": _WORDS,
         "encoder": _ROBERTA,
-        "iigat": {"depth": 3, "hidden": 256, "epochs": 20, "learning_rate": 3e-3},
+        "iigat": {"depth": 3, "epochs": 24, "patience": 8},
     },
     "paper": {
         "words": {"min_count": 5, "max_words": 1_000_000, "stop_words": "english"},
@@ -87,13 +92,15 @@ PRESETS: dict[str, dict[str, Any]] = {
             "depth": 6,
             "hidden": 64,
             "skip": False,
+            "layer_attention": "outputs",
+            "lstm_size": 32,
             "readout": "mean",
-            "word_dropout": 0.5,
             "dropout": 0.5,
             "learning_rate": 1e-3,
             "weight_decay": 1e-4,
             "schedule": "constant",
             "averaging": False,
+            "batch_size": 128,
             "epochs": 400,
             "min_steps": 0,
             "patience": None,

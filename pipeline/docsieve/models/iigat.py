@@ -34,9 +34,12 @@ class Iigat(nn.Module):
         self.layers = nn.ModuleList(
             EdgeAttention(width, hidden, size) for width in [word_width] + [hidden] * (depth - 1)
         )
-        self.layer_attention = LayerAttention(hidden) if settings.layer_attention else None
-        self.readout_score = nn.Parameter(torch.zeros(hidden)) if settings.readout == "attention" else None
-        self.head = nn.Linear(hidden, classes)
+        self.layer_attention = None
+        if settings.layer_attention != "none":
+            self.layer_attention = LayerAttention(hidden, settings.lstm_size, settings.layer_attention == "outputs")
+        width = 2 * settings.lstm_size if settings.layer_attention == "outputs" else hidden
+        self.readout_score = nn.Parameter(torch.zeros(width)) if settings.readout == "attention" else None
+        self.head = nn.Linear(width, classes)
 
     def project_words(self, vectors: Tensor) -> Tensor:
         """[words, hidden + 2]: all that the network needs of a word, so a saved model keeps this and not the vector."""
@@ -47,7 +50,7 @@ class Iigat(nn.Module):
         return self.head(dropout(self.embed(words, graphs), self.settings.dropout * self.training))
 
     def embed(self, words: Tensor, graphs: GraphBatch) -> Tensor:
-        """[graphs, hidden]."""
+        """One vector for each graph."""
         states: list[Tensor] = []
         for layer, edge_scalars in zip(self._layers, self._edge_scalars(), strict=True):
             if states:
@@ -58,7 +61,7 @@ class Iigat(nn.Module):
                 attend(projected, edge_scalars.index_select(0, graphs.edges), graphs, skip=self.settings.skip)
             )
         final = self.layer_attention(states) if self.layer_attention else torch.stack(states).mean(0)
-        return self._read_out(final.contiguous(), graphs.first_node)
+        return self._read_out(final, graphs.first_node)
 
     @property
     def _layers(self) -> list[EdgeAttention]:

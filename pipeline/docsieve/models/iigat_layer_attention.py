@@ -4,7 +4,8 @@
     beta(l) = softmax over l of s . g(l)
     final   = sum over l of beta(l) g(l)
 
-Eq. 8 sums the LSTM's outputs. PyG's `JumpingKnowledge` sums its inputs, so it is another model.
+Eq. 8 sums the LSTM's outputs, so the LSTM must be as wide as the network. Summing h(l) instead, as Jumping Knowledge
+networks do, leaves it only the weighing, which a small one can do.
 """
 
 from collections.abc import Sequence
@@ -16,20 +17,31 @@ from docsieve.models.iigat_kernels import tanh
 
 
 class LayerAttention(nn.Module):
-    def __init__(self, hidden: int) -> None:
+    def __init__(self, hidden: int, size: int, sums_outputs: bool) -> None:
         super().__init__()
-        self.forwards, self.backwards = _Lstm(hidden, hidden // 2), _Lstm(hidden, hidden // 2)
-        self.score = nn.Parameter(torch.zeros(hidden))
+        self.forwards, self.backwards = _Lstm(hidden, size), _Lstm(hidden, size)
+        self.score = nn.Parameter(torch.zeros(2 * size))
+        self.sums_outputs = sums_outputs
 
     def forward(self, layers: Sequence[Tensor]) -> Tensor:
-        """L tensors of [nodes, hidden] to one."""
+        """L tensors of [nodes, hidden] to one of [nodes, 2 x size] when it sums outputs, or else [nodes, hidden]."""
         ahead, behind = self.forwards(layers), self.backwards(layers[::-1])[::-1]
-        outputs = [torch.cat(halves) for halves in zip(ahead, behind, strict=True)]  # Eq. 5, each [hidden, nodes]
-        beta = torch.cat([self.score[None] @ output for output in outputs]).softmax(0).unbind()  # Eq. 6 and 7
-        final = outputs[0] * beta[0]
-        for output, weight in zip(outputs[1:], beta[1:], strict=True):
-            final = final.addcmul(output, weight)  # Eq. 8
-        return final.T
+        outputs = [torch.cat(halves) for halves in zip(ahead, behind, strict=True)]  # Eq. 5, each [2 x size, nodes]
+        beta = torch.cat([self.score[None] @ output for output in outputs]).softmax(0)  # Eq. 6 and 7
+        if not self.sums_outputs:
+            return _weighted_sum(layers, beta[..., None])
+        final = _weighted_sum(outputs, beta)  # Eq. 8
+        if final.requires_grad:
+            final.register_hook(Tensor.contiguous)  # A transposed gradient would slow every step behind it.
+        return final.T.contiguous()
+
+
+def _weighted_sum(terms: Sequence[Tensor], weights: Tensor) -> Tensor:
+    first, *rest = weights.unbind()
+    total = terms[0] * first
+    for term, weight in zip(terms[1:], rest, strict=True):
+        total = total.addcmul_(term, weight)
+    return total
 
 
 class _Lstm(nn.Module):

@@ -115,9 +115,7 @@ def load_training(inputs: DocumentGraphs, settings: Settings) -> tuple["IigatTra
 def _vector_source(run: Run) -> tuple[Callable[..., word_vectors.WordVectors], Location, str]:
     """How to read the vectors, from where, and a name for what is there."""
     if name := run.settings.words.vectors:
-        if not (file := Location.of(name)).info().is_file:
-            raise DocsieveError(f"There is no file at {file}. --word-vectors names a GloVe or word2vec text file.")
-        return word_vectors.from_file, file, file_digest(file)
+        return word_vectors.from_file, Location.of(name), file_digest(Location.of(name))
     if not run.settings.iigat.encoder_vectors:
         raise DocsieveError(
             "These settings take word vectors from a file, as the IIGAT paper does with 300-dimensional GloVe. Pass "
