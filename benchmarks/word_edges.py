@@ -14,12 +14,13 @@ import time
 import numpy as np
 
 from docsieve.config.loading import parse_assignment, resolve
+from docsieve.corpus.layout import training_files
 from docsieve.engine import LocalEngine
 from docsieve.features.words import split_words
 from docsieve.recipes.counting import Splitting, build_counts, build_vocabulary
 from docsieve.recipes.pasig import GraphInputs, load_training
 from docsieve.recipes.run import Run
-from docsieve.recipes.sharding import labelled_files, shard_corpus
+from docsieve.recipes.sharding import shard_corpus
 from docsieve.recipes.word_edges import build_word_edges
 from docsieve.store.arrays import write_arrays
 from docsieve.store.cache import Cache
@@ -38,7 +39,7 @@ def peak() -> str:
 def measure(data: str, case: str, scratch: Location) -> None:
     settings = resolve({"word_edges.enabled": True, "gnn.epochs": 2}, parse_assignment(case))
     engine, cache, splitting = LocalEngine(), Cache(scratch), Splitting(split_words, "words")
-    run = Run(engine, cache, settings, shard_corpus(engine, cache, labelled_files(Location.of(data)), settings))
+    run = Run(engine, cache, settings, shard_corpus(engine, cache, training_files(Location.of(data)), settings))
     vocabulary = build_vocabulary(run, splitting, settings.words.min_count, settings.words.max_words)
     counts = build_counts(run, splitting, vocabulary)
     started = time.process_time()

@@ -4,6 +4,7 @@ import os
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from unittest import mock
@@ -19,12 +20,13 @@ from docsieve.classifier.classifier import Classifier
 from docsieve.config.classify import ClassifyOptions
 from docsieve.config.run import RunOptions
 from docsieve.config.sweep import load_sweep
+from docsieve.corpus.layout import training_files
 from docsieve.engine import LocalEngine
 from docsieve.errors import DocsieveError, TemporaryError
 from docsieve.recipes.classify import classify
 from docsieve.recipes.engines import open_engine
 from docsieve.recipes.run import Run
-from docsieve.recipes.sharding import labelled_files, shard_corpus
+from docsieve.recipes.sharding import shard_corpus
 from docsieve.recipes.sweep import run_sweep
 from docsieve.recipes.train import train
 from docsieve.store.arrays import read_arrays, write_arrays
@@ -36,11 +38,12 @@ class Nodes:
     def __init__(self):
         quick = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 300}
         self.cluster, self.workers = Cluster(), {}
+        self._parent = ThreadPoolExecutor(1)  # A node dies with the thread that started it.
         self.cluster.add_node(memory=2e9, include_dashboard=False, _system_config=quick)
 
     def add(self, **resources):
         with mock.patch("ray._private.utils.set_sigterm_handler"):  # Which only the main thread may call.
-            node = self.cluster.add_node(memory=2e9, **resources)
+            node = self._parent.submit(self.cluster.add_node, memory=2e9, **resources).result()
         self.workers[node.node_id] = node
         return node.node_id
 
@@ -126,6 +129,10 @@ def test_training_on_s3_spans_nodes_and_survives_losing_one(
     changes = {"model": "pasig-s", "finetune__enabled": False, "evidence__enabled": False, **steady}
     options = RunOptions(cache_dir=f"{bucket}/cache", train_workers=2, max_workers=2)
 
+    # Encoding here saves starting four actors. The next test has actors that read S3.
+    quick = toy.settings(encoder.name, **changes | {"gnn__epochs": 1})
+    train(root / "data", root / "model", quick, RunOptions(cache_dir=options.cache_dir, engine="local"))
+
     def training():
         runs = [info.base_name for info in (root / "cache").listing() if info.base_name.startswith(".run-")]
         return any((root / "cache" / name / "progress.json").exists() for name in runs)
@@ -139,14 +146,15 @@ def test_training_on_s3_spans_nodes_and_survives_losing_one(
     assert Classifier.load(root / "model").manifest.model_id == result.model_id
 
 
-def test_classifying_spans_nodes_and_a_lost_one_costs_no_row(nodes, model, tmp_path, monkeypatch):
+def test_classifying_spans_nodes_and_a_lost_one_costs_no_row(nodes, model, bucket, tmp_path, monkeypatch):
     monkeypatch.setattr("docsieve.nightly.tasks.TASK_BYTES", 1 << 16)
     rows = {f"part-{number}": toy.rows(2000, seed=number) for number in range(24)}
     toy.write_corpus(tmp_path / "inbox", **rows)
-    out = tmp_path / "out"
+    out, stored = tmp_path / "out", Location.of(bucket) / "model"
+    Location.of(model).copy_to(stored)
     with nodes.losing_one("_Actor", lambda: any(out.glob("predictions/*.parquet"))):
         inputs, options = [str(tmp_path / "inbox")], RunOptions(engine="ray")
-        summary = classify(Location.of(model), inputs, Location.of(out), ClassifyOptions(), options)
+        summary = classify(stored, inputs, Location.of(out), ClassifyOptions(), options)
     assert (summary.predicted, summary.rejected, summary.files_failed) == (48_000, 0, 0)
     found = pq.read_table(out / "predictions", columns=["id", "label"]).to_pydict()
     assert sorted(found["id"]) == sorted(row["id"] for part in rows.values() for row in part)
@@ -204,7 +212,7 @@ def test_two_workers_give_one_workers_gradients_and_finish_on_uneven_shares(conn
     plain = {"finetune__enabled": False, "gnn__dropout": 0, "iigat__dropout": 0, "iigat__word_dropout": 0}
     for name in ("pasig", "pasig-s", "iigat"):
         settings = toy.settings(encoder, model=name, **short, **plain)
-        corpus = shard_corpus(LocalEngine(), store, labelled_files(Location.of(data)), settings)
+        corpus = shard_corpus(LocalEngine(), store, training_files(Location.of(data)), settings)
         recipe, prepare = (iigat, iigat.prepare_graphs) if name == "iigat" else (pasig, pasig.prepare_graph)
         loaders[name] = partial(recipe.load_training, prepare(Run(LocalEngine(), store, settings, corpus)), settings)
 
@@ -231,16 +239,17 @@ def test_models_wait_for_a_gpu_node_and_graph_builders_keep_off_it(nodes, connec
 
     with connect(gpus=1, wait=60) as engine, meanwhile(add_when_asked):
         assert places(engine.map_with(lambda: where, range(4))) == set(gpu)
-    with connect(wait=2) as engine:
+    with connect(wait=2) as engine:  # Without the hint, now that the node is there.
         engine.train(lambda report: (tmp_path / "trainer").write_text(where()), lambda done, total: None)
         assert (tmp_path / "trainer").read_text() == gpu[0]
         builders = places(engine.map(lambda item: time.sleep(0.5) or where(), range(12)))
         assert len(builders) > 1 and gpu[0] not in builders
 
-        with pytest.raises(TemporaryError, match="lost its nodes"):
-            for position, _ in engine.map_with(lambda: time.sleep, [0, 60]):
-                assert position == 0
-                nodes.kill(gpu[0])
+        def kill_when_busy():
+            return (tmp_path / "busy").exists() and not nodes.kill(gpu[0])
+
+        with meanwhile(kill_when_busy), pytest.raises(TemporaryError, match="lost its nodes"):
+            list(engine.map_with(lambda: (tmp_path / "busy").touch() or time.sleep, [600]))
 
 
 def test_workers_obey_the_cap_get_the_stores_settings_and_check_the_disk(connect, tmp_path, monkeypatch):

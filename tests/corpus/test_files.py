@@ -90,6 +90,11 @@ def test_a_link_to_a_folder_doubles_no_file(tree):
     assert names(tree) == "abcde"
 
 
+def test_a_link_to_a_file_doubles_no_file(write, tmp_path):
+    (tmp_path / "latest.csv").symlink_to(write("day1.csv", "text\nhello\n"))
+    assert [file.location.name for file in find_files([str(tmp_path), str(tmp_path / "latest.csv")])] == ["day1.csv"]
+
+
 def test_a_link_to_a_file_without_a_suffix_is_read_by_its_own_name(write, tmp_path):
     (tmp_path / "train.csv").symlink_to(write("blobs/9f2c", "text\nhello\n"))
     assert read(tmp_path / "train.csv")["text"] == ["hello"]

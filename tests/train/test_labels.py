@@ -2,8 +2,9 @@ import pytest
 
 import toy
 from docsieve import Classifier, DocsieveError
+from docsieve.corpus.layout import training_files
 from docsieve.engine import LocalEngine
-from docsieve.recipes.sharding import labelled_files, shard_corpus
+from docsieve.recipes.sharding import shard_corpus
 from docsieve.store.cache import Cache
 from docsieve.store.location import Location
 
@@ -13,7 +14,7 @@ def shard(tmp_path):
     def shard(changes=None, **splits):
         data = Location.of(toy.write_corpus(tmp_path / "data", **splits))
         settings = toy.settings("unused", **changes or {})
-        return shard_corpus(LocalEngine(), Cache.at(str(tmp_path / "cache")), labelled_files(data), settings)
+        return shard_corpus(LocalEngine(), Cache.at(str(tmp_path / "cache")), training_files(data), settings)
 
     return shard
 
@@ -83,6 +84,49 @@ def test_a_label_column_that_cannot_be_learned_is_refused(shard, label, cause):
 def test_a_folder_whose_splits_are_unclear_is_refused(shard, names, cause):
     with pytest.raises(DocsieveError, match=cause):
         shard(**dict.fromkeys(names, toy.rows(20)))
+
+
+@pytest.mark.parametrize(
+    ("train", "test"),
+    [
+        ("train_data/a.csv", "test_data/a.csv"),
+        ("data/train-00000-of-00001-1fd0f5a9c3.parquet", "data/test-00000-of-00001-77e0c1b2aa.parquet"),
+        ("split=train/part.parquet", "split=test/part.parquet"),
+        ("TrainSet.csv", "testset.csv"),
+        ("news-train/cars/1", "news-test/cars/2"),
+        ("train/training/test.txt", "test/training/train.txt"),
+        ("train/part-0", "test/part-0"),
+    ],
+)
+def test_test_files_never_join_the_training_split(train, test, tmp_path):
+    for name in (train, test):
+        Location.of(tmp_path / name).write_bytes(b"x")
+    found = {split: [file.source for file in files] for split, files in training_files(Location.of(tmp_path)).items()}
+    assert found == {"train": [str(tmp_path / train)], "test": [str(tmp_path / test)]}
+    (tmp_path / train).rename(tmp_path / "tickets.csv")
+    with pytest.raises(DocsieveError, match="no training file"):
+        training_files(Location.of(tmp_path))
+
+
+def test_a_class_may_be_called_training_or_test(tmp_path):
+    for name in ("billing/train.txt", "test/1.txt", "training/2.txt"):
+        Location.of(tmp_path / name).write_bytes(b"x")
+    found = training_files(Location.of(tmp_path))
+    assert {split: [file.folder for file in found[split]] for split in found} == {
+        "train": ["billing", "test", "training"]
+    }
+
+
+def test_a_mostly_unreadable_split_is_refused_by_name(shard):
+    with pytest.raises(DocsieveError, match="Most rows of the test split"):
+        shard(train=toy.rows(100), test=[{**row, "text": " "} for row in toy.rows(3)])
+
+
+def test_iigat_warns_of_an_unknown_script_too(encoder, tmp_path, caplog):
+    rows = [{"text": text, "label": text[0]} for text in ["退款 发票", "退款 付款", "密码 账户", "密码 登录"] * 9]
+    data = toy.write_corpus(tmp_path / "data", train=rows)
+    toy.train(data, tmp_path / "model", encoder, tmp_path / "cache", model="iigat", iigat__epochs=1)
+    assert "does not know 100%" in caplog.text
 
 
 def test_integer_labels_come_back_and_an_unseen_one_is_a_named_error(encoder, tmp_path, caplog):

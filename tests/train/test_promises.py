@@ -7,7 +7,7 @@ import pytest
 from sklearn.metrics import f1_score
 
 import toy
-from docsieve import Classifier
+from docsieve import Classifier, DocsieveError
 from docsieve.config.run import RunOptions
 from docsieve.recipes.evaluate import evaluate
 from docsieve.store.location import Location
@@ -79,6 +79,21 @@ def test_a_change_rebuilds_the_stages_that_it_reaches_and_no_others(corpus, enco
     assert rebuilt() == {"corpus", "tokens", "text-vectors"}
     toy.write_corpus(data, train=[{**toy.rows(1)[0], "label": "other"}, *toy.rows(300)[1:]])
     assert rebuilt() >= {"corpus", "fine-tuning", "network", "evidence"}
+
+
+def test_an_encoder_that_was_tuned_again_is_not_saved_with_the_old_network(corpus, encoder, tmp_path, monkeypatch):
+    toy.train(corpus, tmp_path / "first", encoder, tmp_path / "cache")
+    shutil.rmtree(next((tmp_path / "cache").glob("fine-tuning-*")))
+    backward = loop.backward
+    monkeypatch.setattr(loop, "backward", lambda *args, seed: backward(*args, seed=seed + 1))  # As on other hardware.
+    toy.train(corpus, tmp_path / "second", encoder, tmp_path / "cache")
+    assert stages(tmp_path / "cache")["network"] == 2
+
+
+@pytest.mark.parametrize("epochs", [1, 5])
+def test_divergence_is_named(epochs, corpus, encoder, cache, tmp_path):
+    with pytest.raises(DocsieveError, match="diverged"):
+        toy.train(corpus, tmp_path, encoder, cache, gnn__epochs=epochs, gnn__learning_rate=1e30)
 
 
 @pytest.mark.parametrize("step", [20, 45])  # In the second epoch of fine-tuning, and in the graph network's training.

@@ -7,13 +7,14 @@ from scipy.special import expit, softmax
 
 import toy
 from docsieve import Classifier
+from docsieve.corpus.layout import training_files
 from docsieve.engine import LocalEngine
 from docsieve.features.vocabulary import Vocabulary
 from docsieve.graphs.text_edges import TextIndex
 from docsieve.graphs.text_pairs import draw_pairs
 from docsieve.recipes.pasig import prepare_graph
 from docsieve.recipes.run import Run
-from docsieve.recipes.sharding import labelled_files, shard_corpus
+from docsieve.recipes.sharding import shard_corpus
 from docsieve.store.arrays import read_arrays, read_sparse
 from docsieve.store.cache import Cache
 from docsieve.store.location import Location
@@ -24,7 +25,7 @@ ON = {"text_edges__enabled": True, "text_edges__pairs": 64, "text_edges__epochs"
 
 def prepared(corpus, encoder, cache, **changes):
     settings, cache, engine = toy.settings(encoder, **changes), Cache.at(str(cache)), LocalEngine()
-    run = Run(engine, cache, settings, shard_corpus(engine, cache, labelled_files(Location.of(corpus)), settings))
+    run = Run(engine, cache, settings, shard_corpus(engine, cache, training_files(Location.of(corpus)), settings))
     return run, prepare_graph(run)
 
 

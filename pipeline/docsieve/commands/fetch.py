@@ -4,6 +4,7 @@ import argparse
 from dataclasses import asdict
 
 from docsieve.commands.outcome import Outcome
+from docsieve.commands.working_dir import refuse_temporary_results
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,7 +20,9 @@ def run(args: argparse.Namespace) -> Outcome:
     from docsieve.store.location import Location
 
     name = args.name.lower()
-    folder = Location.of(args.out or f"data/{name}")
+    args.out = args.out or f"data/{name}"
+    refuse_temporary_results(args)
+    folder = Location.of(args.out)
     fetched = fetch(name, folder, mirror=args.mirror)
     return Outcome(
         data={"name": name, "out": str(folder), **asdict(fetched)},

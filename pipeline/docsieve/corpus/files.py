@@ -113,7 +113,7 @@ def _expand(where: str | Location) -> Iterator[InputFile]:
     while _WILDCARD.search(root.path) and not root.is_dir():
         root, pattern = root.parent, [root.name, *pattern]
     passed_over = []
-    real = cache(os.path.realpath)  # Or a link such as `latest` would make its folder's files count twice.
+    real = cache(os.path.realpath)  # Or a link such as `latest` would make files count twice.
     for info in _matches(root, pattern) if pattern else root.listing(recursive=True):
         below = info.path[len(root.path) :].lstrip("/")
         if info.type == fs.FileType.Directory or _LITTER.search(below):
@@ -122,6 +122,8 @@ def _expand(where: str | Location) -> Iterator[InputFile]:
             passed_over.append(below)
             continue
         file = root.at(os.path.join(real(os.path.dirname(info.path)), info.base_name) if root.is_local else info.path)
+        if root.is_local and os.path.islink(file.path):
+            file = Location.of(file.path)
         yield InputFile(file, str(file), info.size, info.mtime_ns or 0, below)
     if passed_over:
         names = ", ".join(passed_over[:5]) + (f" and {len(passed_over) - 5} more" if len(passed_over) > 5 else "")

@@ -1,7 +1,6 @@
-"""Which files hold which split, which labels are one class, and how a missing split is cut."""
+"""Which labels are one class, and how a missing split is cut."""
 
 import hashlib
-import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
@@ -11,36 +10,9 @@ import numpy as np
 
 from docsieve.config.settings import SplitSettings
 from docsieve.errors import DocsieveError
-from docsieve.store.location import Location
 
 SPLITS = ("train", "validation", "test")
 MAX_CLASSES = 2_000
-
-_NAMES = {
-    "train": {"train", "training"},
-    "validation": {"validation", "valid", "val", "dev"},
-    "test": {"test", "testing"},
-}
-
-
-def split_inputs(data: Location) -> dict[str, list[Location]]:
-    """The files or folders of each split that `data` names. Empty when it is one body of labelled documents."""
-    found: dict[str, list[Location]] = {}
-    for info in data.listing() if data.is_dir() else ():
-        name = info.base_name.lower()
-        parts = set(re.split(r"[\W_\d]+", name)) if info.is_file else {name}
-        splits = [split for split in SPLITS if parts & _NAMES[split]]
-        if len(splits) == 1 and not name.startswith((".", "_", "~")):
-            found.setdefault(splits[0], []).append(data / info.base_name)
-    for split, places in found.items():
-        shapes = {re.sub(r"\d+", "", place.name) for place in places}
-        if len(shapes) > 1:
-            names = ", ".join(place.name for place in places)
-            raise DocsieveError(
-                f"{data} has several candidates for the {split} split: {names}. "
-                f"Keep one, or move those that belong together into a folder named {split}."
-            )
-    return found
 
 
 def label_key(label: str) -> str:

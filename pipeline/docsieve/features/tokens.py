@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import tokenizers
 
+from docsieve.progress import log
 from docsieve.store.location import Location
 
 _CHARACTERS_PER_TOKEN = 32  # Far above any real text's, so that cutting a long text first loses no token.
@@ -82,6 +83,16 @@ class TokenLists:
             size = max(1, tokens // self.lengths[rows[0]])
             yield rows[:size]
             rows = rows[size:]
+
+
+def warn_of_unknown(share: float, what: str) -> None:
+    if share > 0.2:
+        log.warning(
+            "The encoder does not know %.0f%% of %s. For other languages and scripts, try "
+            "--encoder sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2.",
+            100 * share,
+            what,
+        )
 
 
 def _id_lists(lists: list[list[int]]) -> pa.Array:

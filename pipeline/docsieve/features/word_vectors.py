@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import tokenizers
 
 from docsieve.errors import DocsieveError
-from docsieve.features.tokens import Tokenizer
+from docsieve.features.tokens import Tokenizer, warn_of_unknown
 from docsieve.progress import log
 from docsieve.store.location import Location
 
@@ -74,6 +74,7 @@ def from_encoder(encoder: Location, words: pa.Array, extra: int = 0, *, whiten: 
         vector[:] = table[own].sum(axis=0) / max(len(own), 1) ** 0.5
     unknown_id = Tokenizer(encoder, 4).unknown_id
     known = np.array([bool(set(own) - {unknown_id}) for own in pieces[: len(wanted)]], bool)
+    warn_of_unknown(1 - known.mean() if len(known) else 0, "the training split's words")
     return _finish(words, others, vectors, known, whiten)
 
 

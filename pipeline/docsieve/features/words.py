@@ -54,7 +54,10 @@ def stop_words(source: str | None) -> tuple[str, ...]:
         return ()
     file = Location.of(source)
     if file.info().is_file:
-        return tuple(sorted(set(file.read_bytes().decode("utf-8-sig").lower().split())))
+        try:
+            return tuple(sorted(set(file.read_bytes().decode("utf-8-sig").lower().split())))
+        except UnicodeDecodeError as error:
+            raise DocsieveError(f"The stop words in {file} are not UTF-8. Save the file as UTF-8.") from error
     from nltk.corpus import stopwords
 
     try:

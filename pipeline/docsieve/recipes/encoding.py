@@ -10,10 +10,11 @@ import pyarrow as pa
 
 from docsieve.config.settings import Settings
 from docsieve.corpus.shards import Corpus, Shard
-from docsieve.features.tokens import Tokenizer, TokenLists
-from docsieve.progress import Report, log
+from docsieve.features.tokens import Tokenizer, TokenLists, warn_of_unknown
+from docsieve.progress import Report
 from docsieve.recipes.run import Run
 from docsieve.store.arrays import read_arrays, write_arrays
+from docsieve.store.digests import file_digest
 from docsieve.store.location import Location
 
 if TYPE_CHECKING:
@@ -41,13 +42,7 @@ def tokenise(run: Run, encoder: Location, *splits: str) -> Location:
         (folder / "unknown.json").write_json(sum(unknown for unknown, _ in counts) / max(sum(n for _, n in counts), 1))
 
     folder = run.cache.stage("tokens", 1, [run.corpus.key(*splits), encoder.parent.name, max_tokens], build)
-    if (unknown := (folder / "unknown.json").read_json()) > 0.2:
-        log.warning(
-            "The encoder does not know %.0f%% of the tokens in the %s split. For other languages and scripts, try "
-            "--encoder sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2.",
-            100 * unknown,
-            splits[0],
-        )
+    warn_of_unknown((folder / "unknown.json").read_json(), f"the tokens in the {splits[0]} split")
     return folder
 
 
@@ -73,7 +68,7 @@ def encode_texts(run: Run, encoder: Location, tokens: Location, *splits: str) ->
         work = [Encoding(tokens / name, folder / name, pooling) for name in names]
         _encode_all(run, f"Encoding the {' and '.join(splits)} texts", encoder, work)
 
-    return run.cache.stage("text-vectors", 1, [encoder.parent.name, tokens.name, pooling, splits], build)
+    return run.cache.stage("text-vectors", 1, [_weights(encoder), tokens.name, pooling, splits], build)
 
 
 def encode_words(run: Run, encoder: Location, vocabulary: Location, ids: Callable[[], pa.Array]) -> Location:
@@ -90,7 +85,7 @@ def encode_words(run: Run, encoder: Location, vocabulary: Location, ids: Callabl
         write_arrays(folder / "words", {"vectors": vectors})
         (folder / "parts").remove()
 
-    inputs = [encoder.parent.name, vocabulary.parent.name, run.settings.encoder.max_tokens]
+    inputs = [_weights(encoder), vocabulary.parent.name, run.settings.encoder.max_tokens]
     return run.cache.stage("word-vectors", 1, inputs, build) / "words"
 
 
@@ -108,6 +103,11 @@ def read_vectors(files: Sequence[Location], rows: int, dtype: type = np.float32)
 def read_tokens(folder: Location, shards: Sequence[Shard]) -> TokenLists:
     chunks = [chunk for shard in shards for chunk in (folder / shard.name).read_table()["ids"].chunks]
     return TokenLists.of(pa.chunked_array(chunks, pa.large_list(pa.int32())))
+
+
+def _weights(encoder: Location) -> list[str]:
+    """For a key. The stage's name is not enough: fine-tuned again on other hardware, it would hold other weights."""
+    return [encoder.parent.name, file_digest(encoder / "model.safetensors")]
 
 
 def _tokenise(folder: Location, encoder: Location, max_tokens: int, shard: Shard) -> tuple[int, int]:

@@ -26,15 +26,17 @@ def for_size(options: RunOptions, text_bytes: float) -> RunOptions:
 
 
 @contextmanager
-def open_engine(options: RunOptions, *, shared: Sequence[Location]) -> Iterator[Engine]:
-    """Every node must be able to see the `shared` places. Training keeps its scratch files in the first."""
+def open_engine(options: RunOptions, *, shared: Sequence[Location], read_only: bool = False) -> Iterator[Engine]:
+    """Every node must be able to see the `shared` places. The first gets scratch files, unless `read_only`."""
     with ExitStack() as stack:
-        yield LocalEngine() if options.engine == "local" else RayOnDemand(options, shared, stack)
+        yield LocalEngine() if options.engine == "local" else RayOnDemand(options, shared, stack, read_only)
 
 
 class RayOnDemand:
-    def __init__(self, options: RunOptions, shared: Sequence[Location], stack: ExitStack) -> None:
-        self._options, self._shared, self._stack = options, shared, stack
+    def __init__(
+        self, options: RunOptions, shared: Sequence[Location], stack: ExitStack, read_only: bool = False
+    ) -> None:
+        self._options, self._shared, self._stack, self._read_only = options, shared, stack, read_only
 
     def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[tuple[int, Result]]:
         return self.started.map(function, items)
@@ -52,4 +54,4 @@ class RayOnDemand:
         self._stack.enter_context(ray_session(self._options.verbose))
         from docsieve.stages.engine import RayEngine
 
-        return RayEngine(self._options, self._shared)
+        return RayEngine(self._options, self._shared, self._read_only)

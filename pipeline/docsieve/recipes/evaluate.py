@@ -9,11 +9,11 @@ from docsieve.classifier.manifest import read_manifest
 from docsieve.config.loading import validated
 from docsieve.config.reading import ReadSettings
 from docsieve.config.run import RunOptions
-from docsieve.corpus.files import find_files
+from docsieve.corpus.layout import evaluation_files
 from docsieve.corpus.reader import Part
-from docsieve.corpus.splits import split_inputs
 from docsieve.engine import gather
 from docsieve.errors import DocsieveError
+from docsieve.nightly.tasks import text_bytes
 from docsieve.progress import log, progress
 from docsieve.recipes.engines import for_size, open_engine
 from docsieve.recipes.sharding import describe_left_out, group_parts, labelled_rows
@@ -30,13 +30,13 @@ def evaluate(
     manifest = read_manifest(model)
     columns = manifest.settings.data.model_dump(include={"text_columns", "label_column"})
     settings = validated(ReadSettings, {**columns, **reading})
-    splits = split_inputs(labelled)
-    if "train" in splits and "test" not in splits:
-        raise DocsieveError(f"{labelled} has a training split and no test split. Name the file to score.")
-    files = find_files(splits["test"] if "train" in splits else [labelled])
+    files = evaluation_files(labelled)
     groups = group_parts(files, settings, _TASK_BYTES)
-    options = for_size(options, sum(file.size for file in files))
-    with open_engine(options, shared=[model, files[0].location]) as engine, progress("Evaluating") as report:
+    options = for_size(options, sum(map(text_bytes, files)))
+    with (
+        open_engine(options, read_only=True, shared=[manifest.folder(model), files[0].location]) as engine,
+        progress("Evaluating") as report,
+    ):
         counts = gather(
             engine.map_with(partial(_start, model, manifest.model_id, settings), groups), len(groups), report
         )

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -11,10 +11,10 @@ import pyarrow.compute as pc
 
 from docsieve.config.reading import ReadSettings
 from docsieve.config.settings import Settings
-from docsieve.corpus.files import InputFile, find_files
+from docsieve.corpus.files import InputFile
 from docsieve.corpus.reader import Part, read_part, split_file
 from docsieve.corpus.shards import Corpus, class_numbers
-from docsieve.corpus.splits import SPLITS, Cut, check_classes, class_spellings, hash_keys, label_key, split_inputs
+from docsieve.corpus.splits import SPLITS, Cut, check_classes, class_spellings, hash_keys, label_key
 from docsieve.engine import Engine, LocalEngine, gather
 from docsieve.errors import DocsieveError
 from docsieve.progress import log, progress
@@ -31,19 +31,17 @@ _MOST_REJECTED = 0.5
 class _Reading:
     """One worker's parts, all from the files of one split."""
 
-    name: str
+    split: str
+    number: int
     parts: Sequence[Part]
     shard_bytes: int
 
 
-def labelled_files(data: Location) -> dict[str, list[InputFile]]:
-    """The files of each split that `data` has."""
-    places = split_inputs(data)
-    if "train" not in places:
-        if held_out := [place.name for found in places.values() for place in found if not place.is_dir()]:
-            raise DocsieveError(f"{data} has {held_out[0]} and no training file. Name that one train, as in train.csv.")
-        places = {"train": [data]}
-    return {split: find_files(places[split]) for split in SPLITS if split in places}
+@dataclass
+class _Read:
+    pieces: list[Location] = field(default_factory=list)
+    rows: int = 0
+    left_out: Counter[str] = field(default_factory=Counter)
 
 
 def shard_corpus(engine: Engine, cache: Cache, files: dict[str, list[InputFile]], settings: Settings) -> Corpus:
@@ -54,8 +52,10 @@ def shard_corpus(engine: Engine, cache: Cache, files: dict[str, list[InputFile]]
         workers = LocalEngine() if small else engine
         with progress("Reading the corpus") as report:
             read = gather(workers.map(partial(_read, folder / "raw", settings.data), readings), len(readings), report)
-        pieces = [piece for written, _ in read for piece in written]
-        left_out = sum((reasons for _, reasons in read), Counter[str]())
+        for split in files:
+            _check_readable(split, [found for one, found in zip(readings, read, strict=True) if one.split == split])
+        pieces = [piece for found in read for piece in found.pieces]
+        left_out = sum((found.left_out for found in read), Counter[str]())
         _split(workers, folder, pieces, files, left_out, settings)
         (folder / "raw").remove()
 
@@ -106,17 +106,26 @@ def _identity(file: InputFile) -> list[str | bool | None]:
 def _readings(split: str, files: list[InputFile], settings: ReadSettings) -> Iterator[_Reading]:
     shard_bytes = int(np.clip(sum(file.size for file in files) // 8, *_SHARD_BYTES))
     for number, parts in enumerate(group_parts(files, settings, _TASK_BYTES)):
-        yield _Reading(f"{split}-{number:05}", parts, shard_bytes)
+        yield _Reading(split, number, parts, shard_bytes)
 
 
-def _read(folder: Location, settings: ReadSettings, reading: _Reading) -> tuple[list[Location], Counter[str]]:
-    written: list[Location] = []
-    left_out: Counter[str] = Counter()
-    for rows in _even_pieces(labelled_rows(reading.parts, settings, left_out), reading.shard_bytes):
+def _read(folder: Location, settings: ReadSettings, reading: _Reading) -> _Read:
+    read = _Read()
+    for rows in _even_pieces(labelled_rows(reading.parts, settings, read.left_out), reading.shard_bytes):
         keys = (group or text for group, text in zip(rows["group"].to_pylist(), rows["text"].to_pylist(), strict=True))
-        written.append(folder / f"{reading.name}-{len(written):05}.parquet")
-        written[-1].write_table(rows.select(["text", "label"]).append_column("hash", pa.array(hash_keys(keys))))
-    return written, left_out
+        read.pieces.append(folder / f"{reading.split}-{reading.number:05}-{len(read.pieces):05}.parquet")
+        read.pieces[-1].write_table(rows.select(["text", "label"]).append_column("hash", pa.array(hash_keys(keys))))
+        read.rows += len(rows)
+    return read
+
+
+def _check_readable(split: str, read: list[_Read]) -> None:
+    left_out = sum((found.left_out for found in read), Counter[str]())
+    unread = left_out.total() - left_out["no label"]
+    if unread > _MOST_REJECTED * (unread + sum(found.rows for found in read)):
+        raise DocsieveError(
+            f"Most rows of the {split} split cannot be read. {describe_left_out(left_out)} Check its files and columns."
+        )
 
 
 def _even_pieces(tables: Iterator[pa.Table], size: int) -> Iterator[pa.Table]:
@@ -149,8 +158,6 @@ def _split(
     names = sorted({label_key(label) for label in set(labels)})
     classes = class_numbers(labels, names)
     check_classes(np.bincount(classes), names, settings.data.label_column)
-    if (unread := left_out.total() - left_out["no label"]) > _MOST_REJECTED * (unread + len(labels)):
-        raise DocsieveError(f"Most rows cannot be read. {describe_left_out(left_out)} Check the file and its columns.")
 
     cut = Cut.plan(hashes, classes, given, settings.split)
     trained = Counter(label for label, split in zip(labels, cut.splits(hashes), strict=True) if split == 0)

@@ -10,11 +10,12 @@ from docsieve.config.loading import resolve
 from docsieve.config.settings import Settings
 from docsieve.config.sweep import Point, Sweep
 from docsieve.corpus.demo import SUBPACKAGES
+from docsieve.corpus.layout import training_files
 from docsieve.engine import Engine, LocalEngine
 from docsieve.errors import DocsieveError, TemporaryError
 from docsieve.features.pretrained import pretrained
 from docsieve.features.words import stop_words
-from docsieve.recipes.sharding import labelled_files, shard_corpus
+from docsieve.recipes.sharding import shard_corpus
 from docsieve.recipes.train import demo_corpus
 from docsieve.store.cache import Cache
 from docsieve.store.digests import file_digest
@@ -27,7 +28,7 @@ _DEMO = "demo:"
 class TrialMaker:
     def __init__(self, sweep: Sweep, cache: Cache) -> None:
         self._sweep, self._cache = sweep, cache
-        self.files = {name: labelled_files(_data_set(where, cache)) for name, where in sweep.data.items()}
+        self.files = {name: training_files(_data_set(where, cache)) for name, where in sweep.data.items()}
         self._known: dict[Hashable, Any] = {}
 
     def __call__(self, point: Point, data: str, seed: int, engine: Engine | None = None) -> Trial:

@@ -14,6 +14,7 @@ from docsieve.classifier.manifest import Manifest, check_replaceable, write_mode
 from docsieve.classifier.scores import Scores, answers, mix
 from docsieve.config.run import RunOptions
 from docsieve.config.settings import Settings, WordSettings
+from docsieve.corpus.layout import training_files
 from docsieve.corpus.public import fetch
 from docsieve.corpus.splits import SPLITS
 from docsieve.errors import DocsieveError
@@ -24,7 +25,7 @@ from docsieve.recipes.engines import open_engine
 from docsieve.recipes.evidence import fit_evidence
 from docsieve.recipes.extras import Extras, measure_extras
 from docsieve.recipes.run import Fitted, Run
-from docsieve.recipes.sharding import labelled_files, shard_corpus
+from docsieve.recipes.sharding import shard_corpus
 from docsieve.report.model_page import render_model_page
 from docsieve.store.cache import Cache
 from docsieve.store.location import Location
@@ -83,7 +84,7 @@ def train(data: Location | None, out: Location, settings: Settings, options: Run
     check_replaceable(out)
     _check_word_files(settings.words)
     cache = Cache.at(options.cache_dir)
-    files = labelled_files(data or demo_corpus(cache))
+    files = training_files(data or demo_corpus(cache))
     shared = [cache.root, *(found[0].location for found in files.values())]
     with open_engine(options, shared=shared) as engine:
         model = Candidate(Run(engine, cache, settings, shard_corpus(engine, cache, files, settings)))

@@ -5,6 +5,7 @@ import uuid
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -32,10 +33,10 @@ _TRAINING_ATTEMPTS = 4
 class RayEngine:
     """Ray Data, Train and Tune each take a second or more to import, and so are imported when they are needed."""
 
-    def __init__(self, options: RunOptions, shared: Sequence[Location]) -> None:
+    def __init__(self, options: RunOptions, shared: Sequence[Location], read_only: bool = False) -> None:
         """Needs a connected Ray. Every node must see the `shared` places, and scratch files go in the first."""
         self._options, self._scratch_root = options, shared[0]
-        self._shared = SharedPlaces.mark(shared)
+        self._shared = SharedPlaces.mark(shared, read_only)
         self._check_nodes()
 
     def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[tuple[int, Result]]:
@@ -95,7 +96,8 @@ class RayEngine:
 
     def _model_workers(self, items: int) -> Workers:
         self._wait_for_a_node()
-        return resources.model_workers(self._options, items)
+        workers = resources.model_workers(self._options, items)
+        return replace(workers, cpus=wait_for(replace(workers, count=1), self._options.wait).cpus)
 
     def _wait_for_a_node(self) -> None:
         """Workers are sized by the nodes, of which an idle cluster may have none."""

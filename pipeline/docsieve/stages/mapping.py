@@ -2,14 +2,13 @@
 
 import logging
 import pickle
-import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from typing import Any
 
 import pyarrow as pa
 import ray.data
 from ray import cloudpickle
+from ray.data._internal.execution.execution_callback import ExecutionCallback
 
 from docsieve.errors import DocsieveError, TemporaryError
 from docsieve.stages.resources import Vigil, Workers, off_gpu_nodes
@@ -83,22 +82,17 @@ def _apply(function: Callable[[Any], Any], batch: pa.Table) -> pa.Table:
 
 
 def _run(function: Any, items: Sequence[Any], vigil: Vigil, **options: Any) -> Iterator[tuple[int, Any]]:
-    context = ray.data.DataContext.get_current()
-    verbose = logging.getLogger("ray.data").isEnabledFor(logging.INFO)
-    context.enable_progress_bars = context.print_on_execution_start = verbose
-    # An actor holds one item at a time, so by default a pool would never count as busy enough to grow.
-    context.autoscaling_config.actor_pool_util_upscaling_threshold = 1.0
     # One block for each item, or several would go to one worker.
     blocks = [pa.table({"position": [n], "payload": [cloudpickle.dumps(item)]}) for n, item in enumerate(items)]
-    dataset = ray.data.from_arrow(blocks).map_batches(function, batch_size=1, batch_format="pyarrow", **options)
+    with ray.data.DataContext.current(_context(vigil)):
+        dataset = ray.data.from_arrow(blocks).map_batches(function, batch_size=1, batch_format="pyarrow", **options)
     try:
-        with _stopping(dataset, vigil):
-            for batch in dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
-                for row in batch.to_pylist():
-                    result, error = pickle.loads(row["payload"])
-                    if error:
-                        raise error
-                    yield row["position"], result
+        for batch in dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
+            for row in batch.to_pylist():
+                result, error = pickle.loads(row["payload"])
+                if error:
+                    raise error
+                yield row["position"], result
     except _LOST as error:
         raise TemporaryError(
             "Workers kept dying, from lost nodes or lack of memory. Finished work is kept. "
@@ -106,25 +100,18 @@ def _run(function: Any, items: Sequence[Any], vigil: Vigil, **options: Any) -> I
         ) from error
 
 
-@contextmanager
-def _stopping(dataset: ray.data.Dataset, vigil: Vigil) -> Iterator[None]:
-    """End the dataset's iteration, which has no timeout, when the vigil gives up."""
-    over, errors = threading.Event(), []
+def _context(vigil: Vigil) -> ray.data.DataContext:
+    """A copy, so that a caller's own datasets keep their settings."""
 
-    def watch() -> None:
-        try:
-            while not over.wait(1):
-                vigil.check()
-        except TemporaryError as error:
-            errors.append(error)
-            dataset._current_executor.shutdown(force=True)  # Ray Data has no public way to cancel.
+    class KeepVigil(ExecutionCallback):
+        def on_execution_step(self, executor: Any) -> None:
+            vigil.check()  # Its error ends the execution, and is raised where the results are read.
 
-    watcher = threading.Thread(target=watch, daemon=True)
-    watcher.start()
-    try:
-        yield
-    finally:
-        over.set()
-        watcher.join()
-        if errors:
-            raise errors[0]
+    context = ray.data.DataContext.get_current().copy()
+    context.custom_execution_callback_classes = [KeepVigil]
+    context.execution_no_progress_timeout_s = -1  # A large encoder on a CPU may spend an hour on one shard.
+    # An actor holds one item at a time, so by default a pool would never count as busy enough to grow.
+    context.autoscaling_config.actor_pool_util_upscaling_threshold = 1.0
+    verbose = logging.getLogger("ray.data").isEnabledFor(logging.INFO)
+    context.enable_progress_bars = context.print_on_execution_start = verbose
+    return context

@@ -80,16 +80,21 @@ def off_gpu_nodes() -> dict[str, Any]:
 def wait_for(workers: Workers, seconds: float) -> Workers:
     """These workers, once the cluster has room for them. Asking also wakes an autoscaler.
 
-    When the time is up, as many narrow ones as it does have room for.
+    Workers are made narrower at once to fit beside other jobs. When the time is up, there are fewer of them too.
     """
+    while workers.cpus > 1:
+        if _has_room(workers, _PROMPT_SECONDS):
+            return workers
+        free_each = ray.available_resources().get("CPU", 0) // workers.count
+        workers = replace(workers, cpus=max(free_each if free_each < workers.cpus else workers.cpus // 2, 1))
     if _has_room(workers, seconds):
         return workers
-    narrow, free = replace(workers, cpus=1), ray.available_resources()
-    most = int(min(workers.count, *(free.get(name, 0) // amount for name, amount in narrow.each.items())))
+    free = ray.available_resources()
+    most = int(min(workers.count, *(free.get(name, 0) // amount for name, amount in workers.each.items())))
     for count in range(most, 0, -1):
-        if _has_room(replace(narrow, count=count), _PROMPT_SECONDS):
-            log.warning("The cluster did not provide %s. Going on with %d x %s", _named(workers), count, narrow.each)
-            return replace(narrow, count=count)
+        if _has_room(replace(workers, count=count), _PROMPT_SECONDS):
+            log.warning("The cluster did not provide %s. Going on with %d x %s", _named(workers), count, workers.each)
+            return replace(workers, count=count)
     raise TemporaryError(
         f"The cluster did not provide {_named(workers)} in {seconds:.0f} s. Finished work is kept. "
         "Free or add nodes, or wait longer with --wait."

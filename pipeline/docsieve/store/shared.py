@@ -17,12 +17,12 @@ class SharedPlaces:
     """For each place on a disk, what must exist wherever that place is really the same."""
 
     @classmethod
-    def mark(cls, places: Sequence[Location]) -> "SharedPlaces":
+    def mark(cls, places: Sequence[Location], read_only: bool = False) -> "SharedPlaces":
         """On the driver. The first place, a folder, gets a file with a unique name: another node's own
         `~/.cache/docsieve` has the same path, and is not the same folder.
         """
         proofs = {place: place for place in places if place.is_local}
-        if (folder := places[0]).is_local:
+        if (folder := places[0]).is_local and not read_only:
             marks = (info.base_name for info in folder.listing() if info.base_name.startswith(_MARK))
             proofs[folder] = folder / next(marks, f"{_MARK}{uuid.uuid4().hex}")
             proofs[folder].write_bytes(b"")

@@ -126,9 +126,13 @@ def backward(task: Task, rows: np.ndarray, weights: Sequence[Tensor], team: Team
             (loss / len(rows)).backward()
             total += loss.detach()
     team.sum_gradients(weights)
-    if not team.sum(total).isfinite():
+    return _finite(team.sum(total)).item()
+
+
+def _finite(values: Tensor) -> Tensor:
+    if not values.isfinite().all():
         raise DocsieveError("Training diverged: the loss is no longer a number. Lower the learning rate.")
-    return total.item()
+    return values
 
 
 @torch.no_grad()
@@ -144,7 +148,7 @@ def _end_epoch(task: Task, state: _State, weights: list[Tensor], team: Team, row
         truth = (torch.from_numpy(task.validation_labels[own])[:, None] == classes).to(probabilities)
         sums[0] = (probabilities - truth).square().sum()
         sums[1] = truth.gather(1, probabilities.argmax(1, keepdim=True)).sum()
-    brier, accuracy = (team.sum(sums) / count).tolist() if count else (None, None)
+    brier, accuracy = _finite(team.sum(sums) / count).tolist() if count else (None, None)
     state.history.append({"loss": state.loss / rows, "brier": brier, "accuracy": accuracy})
     state.epoch, state.step, state.loss = state.epoch + 1, 0, 0.0
     if brier is None or brier < state.best_score:
