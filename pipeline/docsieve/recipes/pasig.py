@@ -68,7 +68,7 @@ def fit_pasig(run: Run) -> Fitted:
         run.train("Training the graph network", partial(_train, folder, inputs, settings))
 
     upstream = [inputs.counts.name, inputs.word_vectors.parent.name, inputs.text_vectors.name]
-    own = [settings.model, settings.seed, settings.graph, settings.gnn]
+    own = [settings.model, settings.seed, settings.graph, settings.gnn, settings.uses_evidence]
     files, histories = {"vocabulary.parquet": inputs.vocabulary}, {}
     if inputs.encoder:
         files["encoder"] = inputs.encoder

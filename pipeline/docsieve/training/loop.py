@@ -18,6 +18,8 @@ from docsieve.training.team import Team
 
 CHECKPOINT_SECONDS = 90
 
+_TEMPERATURES = tuple(2 ** (step / 3) for step in range(10))
+
 after_epoch: ContextVar[Callable[[int, float, float], None] | None] = ContextVar("after_epoch", default=None)
 """For a sweep to watch training. Takes the epochs done, the lowest Brier score so far and the last epoch's seconds."""
 
@@ -52,6 +54,8 @@ class Plan:
     """The largest norm of the gradient."""
     averaging: float = 0.0
     """When above 0, validate and keep a moving average of the weights, with this decay per step."""
+    calibrated_later: bool = False
+    """Score each epoch at the temperature that suits it, so that overconfidence does not count against it."""
 
 
 @dataclass
@@ -101,7 +105,7 @@ def fit(task: Task, optimizer: torch.optim.Optimizer, plan: Plan, folder: Locati
                 if time.monotonic() - saved >= CHECKPOINT_SECONDS:
                     _save(checkpoint, state, weights, optimizer)
                     saved = time.monotonic()
-        _end_epoch(task, state, weights, team, rows=sum(map(len, batches)))
+        _end_epoch(task, plan, state, weights, team, rows=sum(map(len, batches)))
         if watch := after_epoch.get():
             watch(state.epoch, state.best_score, time.monotonic() - started)
     _assign(weights, state.best)
@@ -136,19 +140,20 @@ def _finite(values: Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def _end_epoch(task: Task, state: _State, weights: list[Tensor], team: Team, rows: int) -> None:
+def _end_epoch(task: Task, plan: Plan, state: _State, weights: list[Tensor], team: Team, rows: int) -> None:
     current = _copy(weights)
     _assign(weights, state.average)
     task.model.eval()
     count = len(task.validation_labels)
-    sums = weights[0].new_zeros(2)
+    temperatures = _TEMPERATURES if plan.calibrated_later else (1.0,)
+    sums = weights[0].new_zeros(1 + len(temperatures))
     if len(own := team.share(np.arange(count))):
-        probabilities = task.validation_logits(own).float().softmax(1)
-        classes = torch.arange(probabilities.shape[1])
-        truth = (torch.from_numpy(task.validation_labels[own])[:, None] == classes).to(probabilities)
-        sums[0] = (probabilities - truth).square().sum()
-        sums[1] = truth.gather(1, probabilities.argmax(1, keepdim=True)).sum()
-    brier, accuracy = _finite(team.sum(sums) / count).tolist() if count else (None, None)
+        logits = task.validation_logits(own).float()
+        truth = (torch.from_numpy(task.validation_labels[own])[:, None] == torch.arange(logits.shape[1])).to(logits)
+        right = truth.gather(1, logits.argmax(1, keepdim=True)).sum()
+        sums = torch.stack([right, *(((logits / t).softmax(1) - truth).square().sum() for t in temperatures)])
+    means = _finite(team.sum(sums) / count).tolist() if count else []
+    accuracy, brier = (means[0], min(means[1:])) if means else (None, None)
     state.history.append({"loss": state.loss / rows, "brier": brier, "accuracy": accuracy})
     state.epoch, state.step, state.loss = state.epoch + 1, 0, 0.0
     if brier is None or brier < state.best_score:

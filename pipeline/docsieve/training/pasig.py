@@ -59,7 +59,8 @@ class PasigTraining:
         steps = math.ceil(self.graph.texts / self.batch_size)
         patience = gnn.patience and max(math.ceil(gnn.patience / steps), 2)
         optimizer = torch.optim.Adam(self.model.parameters(), gnn.learning_rate, fused=True)
-        fit(self, optimizer, Plan(gnn.epochs, patience, self.settings.seed), folder, report)
+        plan = Plan(gnn.epochs, patience, self.settings.seed, calibrated_later=self.settings.uses_evidence)
+        fit(self, optimizer, plan, folder, report)
         return self.cached()
 
     def batches(self, random: np.random.Generator) -> list[np.ndarray]:
