@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -107,7 +107,14 @@ def read_tokens(folder: Location, shards: Sequence[Shard]) -> TokenLists:
 
 def _weights(encoder: Location) -> list[str]:
     """For a key. The stage's name is not enough: fine-tuned again on other hardware, it would hold other weights."""
-    return [encoder.parent.name, file_digest(encoder / "model.safetensors")]
+    file = encoder / "model.safetensors"
+    return [encoder.parent.name, _digest_once(file, file.info().mtime_ns)]
+
+
+@lru_cache(maxsize=64)
+def _digest_once(file: Location, written: int) -> str:
+    """A sweep's worker asks several times for each trial."""
+    return file_digest(file)
 
 
 def _tokenise(folder: Location, encoder: Location, max_tokens: int, shard: Shard) -> tuple[int, int]:
