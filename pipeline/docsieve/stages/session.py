@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 from unittest.mock import patch
 
 from docsieve.errors import TemporaryError
@@ -27,8 +28,6 @@ def ray_session(verbose: bool) -> Iterator[None]:
     if "ray" in sys.modules and sys.modules["ray"].is_initialized():
         yield
         return
-    if not verbose:  # Ray's C++ core writes to standard error, and reports every actor pool there as an error.
-        os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")
     address = os.environ.get("RAY_ADDRESS", "")
     with ExitStack() as stack:
         with progress("Connecting to Ray" if address not in ("", "local") else "Starting Ray"):
@@ -65,10 +64,8 @@ def _start_private(home: Path, verbose: bool) -> None:
     environment = private_environment(home)
     os.environ.update({name: value for name, value in environment.items() if name != "HOME"})
     workers = {"env_vars": {"HOME": str(Path.home())}}  # They need the user's cloud credentials.
-    import ray  # Only now: Ray reads some of those variables as it is imported.
-
     with patch.dict(os.environ, environment):
-        ray.init("local", include_dashboard=False, runtime_env=workers, **_logging(verbose))
+        _init("local", verbose, include_dashboard=False, runtime_env=workers)
 
 
 def _connect(address: str, verbose: bool) -> None:
@@ -79,12 +76,24 @@ def _connect(address: str, verbose: bool) -> None:
     in_job = "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
     store = {name: os.environ[name] for name in _STORE_SETTINGS if name in os.environ and not in_job}
     try:
-        ray.init(address, runtime_env={"env_vars": store} if store else None, **_logging(verbose))
+        _init(address, verbose, runtime_env={"env_vars": store} if store else None)
     except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
         raise TemporaryError(
             f"Cannot connect to the Ray cluster at {address}: {error} Unset RAY_ADDRESS to run on this machine."
         ) from error
 
 
-def _logging(verbose: bool) -> dict[str, int | bool]:
-    return {"log_to_driver": verbose, "logging_level": logging.INFO if verbose else logging.CRITICAL}
+def _init(address: str, verbose: bool, **options: Any) -> None:
+    import ray  # Only now: Ray reads part of its environment as it is imported.
+
+    if verbose:
+        ray.init(address, **options)
+        return
+    # Ray's C++ core reports every actor pool as an error on standard error. Told not to, it announces that there.
+    os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")
+    with open(os.dup(2), "wb") as standard_error, open(os.devnull, "wb") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            ray.init(address, log_to_driver=False, logging_level=logging.CRITICAL, **options)
+        finally:
+            os.dup2(standard_error.fileno(), 2)

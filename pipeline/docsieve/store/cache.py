@@ -4,7 +4,7 @@ import os
 import re
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import version
 from typing import Any
@@ -31,6 +31,7 @@ class Entry:
 @dataclass(frozen=True)
 class Cache:
     root: Location
+    _used: set[Location] = field(default_factory=set, compare=False, repr=False)
 
     @classmethod
     def at(cls, where: str | None) -> "Cache":
@@ -52,8 +53,11 @@ class Cache:
                 if not (folder / _DONE).exists():
                     build(folder)
                     (folder / _DONE).write_json({"stage": name})
+                    self._used.add(folder)
                     return folder
-        log.info("Using the cached %s", name)
+        if folder not in self._used:
+            log.info("Using the cached %s", name)
+        self._used.add(folder)
         (folder / _DONE).write_json({"stage": name})
         return folder
 
