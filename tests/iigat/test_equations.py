@@ -14,7 +14,7 @@ from docsieve.graphs.documents_batch import GraphBatch
 from docsieve.graphs.documents_pairs import common_pairs
 from docsieve.models.edge_attention import attend
 from docsieve.models.iigat import READOUT_GAIN, Iigat
-from docsieve.models.iigat_kernels import dropout
+from docsieve.models.kernels import dropout
 from iigat_reference import EdgeByEdge, pyg_graphs, torch_lstm
 
 PAPER = {"skip": False, "layer_attention": "outputs", "readout": "mean"}

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from docsieve.graphs.documents_batch import GraphBatch
-from docsieve.models.iigat_kernels import tanh
+from docsieve.models.kernels import tanh
 
 LEAK = 0.2
 

@@ -24,6 +24,12 @@ class GFUS(GraphLayer):
         outputs = self.transform.out_features
         neighbours, neighbour_gate = received.split([outputs, 1], dim=1)
         own, own_gate = (states @ torch.cat([self.transform.weight, self.own_gate.weight]).T).split([outputs, 1], dim=1)
-        return torch.lerp(
-            neighbours, own, torch.sigmoid(own_gate + neighbour_gate + self.type_logit.sigmoid() * is_text)
-        )
+        return torch.lerp(neighbours, own, self._gate(own_gate, neighbour_gate, is_text))
+
+    def merge_aggregated(self, states: Tensor, aggregated: Tensor, is_text: Tensor) -> Tensor:
+        """Mixing first saves a product with W_t."""
+        gate = self._gate(self.own_gate(states), self.neighbour_gate(aggregated), is_text)
+        return self.transform(torch.lerp(aggregated, states, gate))
+
+    def _gate(self, own: Tensor, neighbours: Tensor, is_text: Tensor) -> Tensor:
+        return torch.sigmoid(own + neighbours + self.type_logit.sigmoid() * is_text)

@@ -9,8 +9,8 @@ from torch.nn import functional
 from docsieve.config.iigat import IigatSettings
 from docsieve.graphs.documents_batch import GraphBatch
 from docsieve.models.edge_attention import EdgeAttention, attend
-from docsieve.models.iigat_kernels import dropout
 from docsieve.models.iigat_layer_attention import LayerAttention
+from docsieve.models.kernels import dropout
 
 READOUT_GAIN = 3.0
 """Multiplies the readout's scores, which start at zero, so that they grow as fast as the rest learns."""

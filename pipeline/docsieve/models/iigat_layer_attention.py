@@ -13,7 +13,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from docsieve.models.iigat_kernels import tanh
+from docsieve.models.kernels import tanh
 
 
 class LayerAttention(nn.Module):

@@ -26,6 +26,10 @@ class GraphLayer(MessagePassing):
     def merge(self, states: Tensor, received: Tensor, is_text: Tensor) -> Tensor:
         """The new states before the activation, from the old ones and `send(m)`."""
 
+    def merge_aggregated(self, states: Tensor, aggregated: Tensor, is_text: Tensor) -> Tensor:
+        """`merge`, where m itself is at hand, as it is in the first layer."""
+        return self.merge(states, self.send(aggregated), is_text)
+
     def forward(self, states: Tensor, block: Block, is_text: Tensor) -> Tensor:
         received = self.propagate(block.matrix, x=self.send(states), transposed=block.transposed)
         return self.merge(states[: len(received)], received, is_text[: len(received)])

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from docsieve.config.settings import GnnSettings
 from docsieve.graphs.subgraph import Subgraph
 from docsieve.models.gfus import GFUS
+from docsieve.models.kernels import dropout
 from docsieve.models.layer import GraphLayer
 from docsieve.models.ungated import GCN, GIN, SAGE
 
@@ -49,12 +50,11 @@ class PaSIG(nn.Module):
         return states
 
     def _outputs(self, subgraph: Subgraph) -> Iterator[Tensor]:
-        first = self.layers[0]
-        states = first.merge(subgraph.features, first.send(subgraph.aggregated), subgraph.is_text)
+        states = self.layers[0].merge_aggregated(subgraph.features, subgraph.aggregated, subgraph.is_text)
         yield states
         for layer, block in zip(self.layers[1:], subgraph.blocks, strict=False):
             states = layer(self._activate(states), block, subgraph.is_text)
             yield states
 
     def _activate(self, states: Tensor) -> Tensor:
-        return nn.functional.dropout(states.relu(), self.dropout, self.training)
+        return dropout(states.relu(), self.dropout if self.training else 0)

@@ -1,4 +1,4 @@
-"""Two operations that would otherwise take a third of IIGAT's time on a CPU."""
+"""Two operations that would otherwise take up to a third of a graph network's time on a CPU."""
 
 from typing import Any
 
