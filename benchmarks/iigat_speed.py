@@ -72,7 +72,7 @@ def time_epoch(ids: pa.Array, words: int, labels: np.ndarray, settings: Settings
     batches = task.batches(np.random.default_rng(0))
     times = [[seconds(partial(step, rows)) for step in (our_step, usual_step)] for rows in batches[:steps]]
     ours, usual = np.mean(times[2:], axis=0) * len(batches)  # The first steps warm up.
-    print(f"{settings.preset} epoch: {ours:.1f} s, edge by edge in PyG {usual:.1f} s, {usual / ours:.1f} times as fast")
+    print(f"{settings.preset} epoch: {ours:.1f} s, edge by edge in PyG {usual:.1f} s, {usual / ours:.2f} times as fast")
 
 
 def main() -> None:
