@@ -1,6 +1,6 @@
 """The encoder's tokenizer, and batches of its output. Imports neither torch nor transformers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -95,5 +95,5 @@ def warn_of_unknown(share: float, what: str) -> None:
         )
 
 
-def _id_lists(lists: list[list[int]]) -> pa.Array:
+def _id_lists(lists: Sequence[Sequence[int | None]]) -> pa.Array:
     return pa.array(lists, pa.large_list(pa.int32()))

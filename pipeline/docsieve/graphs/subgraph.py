@@ -51,9 +51,9 @@ class Subgraph:
 
 
 def csr_tensor(matrix: csr_array, device: torch.device) -> Tensor:
-    parts = (torch.from_numpy(part) for part in (matrix.indptr, matrix.indices, matrix.data))
+    starts, columns, weights = (torch.from_numpy(part) for part in (matrix.indptr, matrix.indices, matrix.data))
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # "Sparse CSR support is in beta".
-        return torch.sparse_csr_tensor(*parts, size=matrix.shape, device=device, check_invariants=False)
+        return torch.sparse_csr_tensor(starts, columns, weights, matrix.shape, device=device, check_invariants=False)
 
 
 def _local(nodes: np.ndarray, graph: TextGraph, rows: Rows) -> tuple[csr_array, np.ndarray]:

@@ -91,7 +91,8 @@ def encode_words(run: Run, encoder: Location, vocabulary: Location, ids: Callabl
 
 def read_vectors(files: Sequence[Location], rows: int, dtype: type = np.float32) -> np.ndarray:
     """The files' vectors, end to end, with no second copy in memory."""
-    joined, filled = None, 0
+    joined: np.ndarray | None = None
+    filled = 0
     for file in files:
         vectors = read_arrays(file)["vectors"]
         joined = np.empty((rows, vectors.shape[1]), dtype) if joined is None else joined

@@ -135,7 +135,7 @@ def _even_pieces(tables: Iterator[pa.Table], size: int) -> Iterator[pa.Table]:
     for table in tables:
         ends = total + np.cumsum(pc.binary_length(table["text"]), dtype=np.int64)
         start = 0
-        for last in np.flatnonzero(np.diff(ends // size, prepend=total // size)):
+        for last in np.flatnonzero(np.diff(ends // size, prepend=total // size)).tolist():
             yield pa.concat_tables([*held, table[start : last + 1]]).combine_chunks()
             held, start = [], last + 1
         held += [table[start:]] if start < len(table) else []
