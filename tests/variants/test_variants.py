@@ -55,7 +55,7 @@ def test_a_variant_learns_and_its_saved_model_gives_the_same_answers_in_any_batc
     name, corpus, encoder, cache, word_vectors, tmp_path
 ):
     changes = {key: str(word_vectors) if key in VECTORS else value for key, value in VARIANTS[name].items()}
-    reports = {"report__graph": True, "evidence__enabled": False, "gnn__epochs": 40}
+    reports = {"report__graph": True, "evidence__enabled": False, "gnn__epochs": 100}
     result = toy.train(corpus, tmp_path / "model", encoder, cache, **reports, **changes)
     assert result.test.accuracy > 0.6  # Chance is a third, and the encoder is random.
 
