@@ -51,7 +51,7 @@ class FineTuneSettings(Section):
     attention_dropout: bool = False
     """Keep the encoder's dropout on attention weights, which rules out fused attention on a CPU."""
     precision: Literal["auto", "fp32"] = "auto"
-    """`auto` multiplies in bf16 where the hardware has it. Weights stay in fp32."""
+    """`auto` multiplies in bf16 where the hardware has it, and on a CPU rounds dropout rates down to a 256th."""
 
 
 class WordSettings(Section):

@@ -3,7 +3,7 @@
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 
 class _Tanh(torch.autograd.Function):
@@ -31,3 +31,15 @@ def dropout(values: Tensor, rate: float) -> Tensor:
     numbers = torch.empty(values.numel() // 8 + 1, dtype=torch.int64, device=values.device).random_(-(2**63), None)
     draws = numbers.view(torch.uint8)[: values.numel()].view(values.shape)
     return values * draws.to(values.dtype).ge_(dropped).mul_(256 / (256 - dropped))
+
+
+class _Dropout(nn.Dropout):
+    def forward(self, values: Tensor) -> Tensor:
+        return dropout(values, self.p if self.training else 0)
+
+
+def use_fast_dropout(model: nn.Module) -> None:
+    """Put `dropout` in place of the model's own, which draws its mask on one thread."""
+    for name, module in list(model.named_modules()):
+        if type(module) is nn.Dropout:
+            model.set_submodule(name, _Dropout(module.p).train(module.training))

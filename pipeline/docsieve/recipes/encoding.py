@@ -56,7 +56,7 @@ def fine_tune(run: Run, encoder: Location, tokens: Location) -> Location:
         run.train("Fine-tuning", partial(_fine_tune, folder, encoder, tokens, run.corpus, settings))
 
     inputs = [encoder.parent.name, tokens.name, settings.finetune, settings.encoder.pooling, settings.seed]
-    return run.cache.stage("fine-tuning", 1, inputs, build) / "encoder"
+    return run.cache.stage("fine-tuning", 2, inputs, build) / "encoder"
 
 
 def encode_texts(run: Run, encoder: Location, tokens: Location, *splits: str) -> Location:

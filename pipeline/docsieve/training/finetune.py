@@ -11,6 +11,7 @@ from docsieve.config.settings import Settings
 from docsieve.features.device import has_bf16
 from docsieve.features.encoder import Encoder
 from docsieve.features.tokens import TokenLists
+from docsieve.models.kernels import use_fast_dropout
 from docsieve.progress import Report
 from docsieve.store.location import Location
 from docsieve.training.loop import Plan, fit
@@ -36,6 +37,8 @@ class FineTuning:
         self.tokens, self.labels = train
         self.validation_tokens, self.validation_labels = validation
         encoder.model.get_input_embeddings().requires_grad_(self.settings.embeddings)
+        if self.settings.precision == "auto" and encoder.device.type == "cpu":
+            use_fast_dropout(encoder.model)
 
     def run(self, folder: Location, report: Report) -> None:
         settings = self.settings
