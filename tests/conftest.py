@@ -44,3 +44,28 @@ def model(tmp_path_factory, corpus, encoder, cache):
     out = tmp_path_factory.mktemp("models") / "pasig"
     toy.train(corpus, out, encoder, cache)
     return out
+
+
+@pytest.fixture(scope="session")
+def hard_corpus(tmp_path_factory):
+    splits = {"train": toy.hard_rows(500), "validation": toy.hard_rows(900, 1), "test": toy.hard_rows(1500, 2)}
+    return toy.write_corpus(tmp_path_factory.mktemp("hard"), **splits)
+
+
+@pytest.fixture(scope="session")
+def cascade_model(tmp_path_factory, hard_corpus, cache):
+    """A PaSIG that makes mistakes, and has enough validation texts for shortcuts and `--precision`."""
+    folder = tmp_path_factory.mktemp("cascade")
+    tuning = {"finetune__epochs": 3, "finetune__learning_rate": 0.003, "finetune__embeddings": True}
+    encoder = toy.write_encoder(folder / "encoder", width=32, layers=3)
+    toy.train(
+        hard_corpus,
+        folder / "model",
+        encoder,
+        cache,
+        report__costs=True,
+        report__tsne=True,
+        report__tsne_texts=60,
+        **tuning,
+    )
+    return folder / "model"

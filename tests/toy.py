@@ -29,6 +29,28 @@ def rows(count, seed=0):
     return made
 
 
+def hard_rows(count, seed=0):
+    """Texts of very different lengths, whose words only lean towards their topic."""
+    draw, made = random.Random(seed), []
+    every = [word for words in TOPICS.values() for word in words]
+    for number in range(count):
+        label, length = draw.choice(sorted(TOPICS)), draw.choice([3, 8, 20, 50])
+        pools = draw.choices([TOPICS[label], every, FILLER], [2, 3, 4], k=length)
+        made.append({"id": f"{seed}-{number}", "text": " ".join(map(draw.choice, pools)), "label": label})
+    return made
+
+
+def tagged_rows(count, seed=0):
+    """Texts about one topic or two, with a list of labels."""
+    made = rows(count, seed)
+    for row, other in zip(made, rows(count, seed + 100), strict=True):
+        labels = sorted({row["label"], other["label"]}) if len(row["text"]) % 2 else [row["label"]]
+        draw = random.Random(row["id"])
+        words = [word for label in labels for word in draw.sample(TOPICS[label], 3)] + draw.choices(FILLER, k=5)
+        row |= {"text": " ".join(draw.sample(words, len(words))), "label": labels}
+    return made
+
+
 def write_corpus(folder, **splits):
     folder.mkdir(parents=True, exist_ok=True)
     for split, made in splits.items():
@@ -67,6 +89,8 @@ def settings(encoder, **changes):
         "gnn.epochs": 25,
         "gnn.hidden": 16,
         "words.min_count": 2,
+        "report.costs": False,
+        "report.tsne": False,
     }
     return resolve(
         {**quick, "gnn.learning_rate": 0.03}, {key.replace("__", "."): value for key, value in changes.items()}

@@ -14,7 +14,7 @@ from types import ModuleType
 from docsieve.commands.working_dir import refuse_temporary_results
 from docsieve.errors import DocsieveError
 
-COMMANDS = ("train", "classify", "evaluate", "export", "tune", "fetch", "cache")
+COMMANDS = ("train", "classify", "evaluate", "export", "inspect", "tune", "fetch", "cache")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

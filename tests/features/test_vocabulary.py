@@ -7,10 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from docsieve.config.settings import EvidenceSettings
 from docsieve.features.vocabulary import Vocabulary, count_words
-from docsieve.features.words import split_words, split_words_and_pairs
-from docsieve.models.evidence import Evidence
+from docsieve.features.words import split_words
 
 texts = st.lists(st.lists(st.sampled_from("abcdefg"), max_size=9).map(" ".join), min_size=1, max_size=12)
 
@@ -33,11 +31,6 @@ def test_words_are_the_same_however_they_were_typed(text, words):
     assert split_words(arrow([text])).to_pylist() == [words]
 
 
-def test_pairs_do_not_cross_from_one_text_to_the_next():
-    found = split_words_and_pairs(arrow(["a b c", "", "d", "e f"])).to_pylist()
-    assert found == [["a", "b", "c", "a b", "b c"], [], ["d"], ["e", "f", "e f"]]
-
-
 @settings(derandomize=True, deadline=None, max_examples=40)
 @given(texts, texts, st.integers(1, 3), st.integers(1, 5))
 def test_sharded_tfidf_equals_a_plain_loop(train, unseen, min_count, shard):
@@ -56,20 +49,3 @@ def test_sharded_tfidf_equals_a_plain_loop(train, unseen, min_count, shard):
     assert vocabulary.words.to_pylist() == words
     found = vocabulary.tfidf(vocabulary.counts(split_words(arrow(unseen))))
     np.testing.assert_allclose(found.toarray(), expected, atol=1e-6)
-
-
-@pytest.mark.parametrize("classes", [2, 3])
-def test_word_evidence_is_the_sum_of_scores_along_unit_length_edges(classes):
-    train = arrow(["good fine good", "bad poor", "odd so so"][:classes] * 4)
-    lists = split_words_and_pairs(train)
-    vocabulary = Vocabulary.from_counts([count_words(lists)], len(train), 1, 99)
-    labels = np.arange(len(train)) % classes
-    evidence = Evidence.fit(vocabulary, vocabulary.counts(lists), labels, classes, EvidenceSettings(pair_weight=0.5))
-
-    nodes = vocabulary.words.to_pylist()
-    edges = np.zeros(len(nodes))
-    for node, count, weight in [("good", 2, 1), ("fine", 1, 1), ("good fine", 1, 0.5)]:
-        edges[nodes.index(node)] = (1 + math.log(count)) * (1 + math.log(len(train) / 5)) * weight
-    expected = edges / np.linalg.norm(edges) @ evidence.scores + evidence.bias
-    np.testing.assert_allclose(evidence.logits(arrow(["good good fine new"]))[0], expected, atol=1e-5)
-    assert (evidence.logits(train).argmax(1) == labels).all()

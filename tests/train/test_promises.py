@@ -58,7 +58,7 @@ def test_the_reported_test_scores_are_those_of_the_saved_model(model, corpus):
     reported = json.loads((model / "metrics.json").read_text())["test"]
     assert reported["accuracy"] == np.mean(np.array(truth) == predicted)
     assert reported["macro_f1"] == pytest.approx(f1_score(truth, predicted, average="macro"))
-    evaluated, _ = evaluate(Location.of(model), Location.of(corpus), {}, RunOptions())
+    evaluated = evaluate(Location.of(model), Location.of(corpus), {}, RunOptions()).metrics
     assert [list(cell) for cell in evaluated.confusion] == reported["confusion"]
 
 

@@ -8,7 +8,6 @@ import pytest
 
 import toy
 from docsieve import BatchClassifier, Classifier, DocsieveError
-from docsieve.calibration.fusion import fit_fusion
 from docsieve.store.location import Location
 
 TEXTS = ["refund the invoice", "reset my password"]
@@ -99,11 +98,3 @@ def test_the_batch_callable_keeps_every_row_and_column(form, model):
     assert table.column_names == ["label", "Text", "prediction", "confidence"]
     assert table["label"].to_pylist() == ["a", "b", "c", "d"]
     assert table["prediction"].to_pylist() == ["billing", None, None, "login"]
-
-
-def test_fusion_finds_the_weights_that_made_the_labels_and_ignores_a_useless_source():
-    random = np.random.default_rng(0)
-    first, second = random.normal(size=(2, 5000, 4))
-    labels = (1.5 * first + 0.7 * second + random.gumbel(size=first.shape)).argmax(1)
-    assert fit_fusion([first, second], labels) == pytest.approx((1.5, 0.7), abs=0.08)
-    assert fit_fusion([first, -second], labels)[1] == 0

@@ -24,11 +24,15 @@ class BatchClassifier:
         model: str | os.PathLike[str],
         text_columns: str | Sequence[str] | None = None,
         output_columns: tuple[str, str] = ("prediction", "confidence"),
+        **options: Any,
     ) -> None:
-        self._classifier = Classifier.load(model)
+        """`options` are those of `Classifier.load`. `precision` adds the column `abstained`, and `explain` `words`."""
+        self._classifier = Classifier.load(model, **options)
         columns = text_columns or self._classifier.manifest.settings.data.text_columns
         self._columns = [columns] if isinstance(columns, str) else columns
-        self._outputs = output_columns
+        self._outputs = dict(zip(output_columns, ("label", "confidence"), strict=True))
+        optional = {"abstained": "precision", "words": "explain"}
+        self._outputs |= {name: name for name, option in optional.items() if options.get(option)}
 
     def __call__(self, batch: Any) -> Any:
         names = batch.column_names if isinstance(batch, pa.Table) else list(batch)
@@ -39,7 +43,7 @@ class BatchClassifier:
         classified = self._classifier.classify(to_arrow(text for text in texts if text.strip()))
         numbers = iter(range(len(texts)))
         rows = pa.array([next(numbers) if text.strip() else None for text in texts], pa.int64())
-        added = dict(zip(self._outputs, classified.select(["label", "confidence"]).take(rows).columns, strict=True))
+        added = {name: classified[column].take(rows) for name, column in self._outputs.items()}
         if isinstance(batch, pa.Table):
             return pa.table([*batch.columns, *added.values()], [*names, *added])
         arrays = {name: column.to_numpy() for name, column in added.items()}

@@ -1,7 +1,8 @@
 """The Python API: load a saved model and classify texts with it."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,85 +11,106 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from docsieve.classifier.manifest import Manifest, read_manifest
-from docsieve.classifier.scores import Scores, answers, mix
+from docsieve.classifier.policy import Policy
+from docsieve.classifier.stages import Classified, Stages
+from docsieve.config.classify import Answering
+from docsieve.config.loading import validated
 from docsieve.errors import DocsieveError, TemporaryError
-from docsieve.models.evidence import Evidence
 from docsieve.store.location import Location
 from docsieve.store.on_disk import readable
 
 _TEXTS_AT_ONCE = 4096
 _BYTES_AT_ONCE = 4 << 20
+_BYTES_FOR_A_THREAD = 4 << 10, 256 << 10  # Enough to be worth one, and few enough that the kept states stay small.
 
 
 @dataclass(frozen=True)
 class Prediction:
-    label: str
-    confidence: float
-    """The label's probability."""
+    label: str | list[str]
+    """A list, the most probable first, from a model that gives a text several labels."""
+    confidence: float | list[float]
+    """The probability of each label."""
+    abstained: bool | None = None
+    """With `precision`: whether the label is only a best guess."""
+    words: list[str] | None = None
+    """With `explain`: the words that drove it, the strongest first."""
 
 
 class Classifier:
     """A prediction depends on the text and the model alone, not on the other texts in the call."""
 
-    def __init__(self, manifest: Manifest, folder: Location) -> None:
+    def __init__(self, manifest: Manifest, folder: Location, answering: Answering) -> None:
         self.manifest = manifest
-        self._scorer = _load_scorer(manifest, folder)
-        self._evidence = Evidence.read(folder / "evidence") if manifest.settings.uses_evidence else None
+        self.stages = Stages(manifest, folder, Policy.of(manifest, folder, answering))
 
     @classmethod
-    def load(cls, where: str | os.PathLike[str] | Location, *, expect_id: str | None = None) -> "Classifier":
-        """From a model folder's path or URI. Needs no network for a local one."""
+    def load(
+        cls,
+        where: str | os.PathLike[str] | Location,
+        *,
+        exact: bool = False,
+        budget: float | None = None,
+        precision: float | None = None,
+        explain: bool = False,
+        expect_id: str | None = None,
+    ) -> "Classifier":
+        """From a model folder's path or URI. Needs no network for a local one. The options are `classify`'s."""
+        answering = validated(Answering, {"exact": exact, "budget": budget, "precision": precision, "explain": explain})
         model = Location.of(where)
         manifest = read_manifest(model)
         if expect_id not in (None, manifest.model_id):
             raise TemporaryError(f"The model in {model} was replaced during this run. Run it again.")
         with readable(manifest.folder(model)) as path:
             manifest.verify(Location.of(path))
-            return cls(manifest, Location.of(path))
+            return cls(manifest, Location.of(path), answering)
 
     @property
     def labels(self) -> tuple[str, ...]:
         return self.manifest.labels
 
     def predict(self, texts: Iterable[str]) -> list[Prediction]:
-        """The most probable label of each text."""
-        table = self.classify(_checked(texts))
-        return list(map(Prediction, table["label"].to_pylist(), table["confidence"].to_pylist()))
+        table = self.classify(_checked(texts)).select(["label", "confidence", "abstained", "words"])
+        return list(map(Prediction, *(column.to_pylist() for column in table.columns)))
 
     def probabilities(self, texts: Iterable[str]) -> np.ndarray:
         """[texts, labels]."""
-        parts = [probabilities for probabilities, _ in self._score(_checked(texts))]
-        return np.concatenate([np.empty((0, len(self.labels))), *parts])
+        pieces = self._classified(_checked(texts))
+        return np.concatenate([self.manifest.decision.probabilities(piece.logits) for piece in pieces])
 
     def classify(self, texts: pa.Array | pa.ChunkedArray) -> pa.Table:
-        """Each text's `label`, `confidence`, and its numbers of `words` and `unknown_words`."""
-        nothing = np.empty((0, len(self.labels)))
-        empty = answers(nothing, Scores(nothing, np.empty(0), np.empty(0)), self.labels)
-        return pa.concat_tables([empty, *(answers(*scored, self.labels) for scored in self._score(texts))])
+        """A `Prediction`'s columns, `certainty`, and each text's `length` in words and its `unknown_words`."""
+        return pa.concat_tables([piece.table for piece in self._classified(texts)])
 
-    def _score(self, texts: pa.Array | pa.ChunkedArray) -> Iterator[tuple[np.ndarray, Scores]]:
+    def _classified(self, texts: pa.Array | pa.ChunkedArray) -> Iterator[Classified]:
         texts = pa.chunked_array([texts]) if isinstance(texts, pa.Array) else texts
-        while len(texts):
-            sizes = np.cumsum(pc.binary_length(texts[:_TEXTS_AT_ONCE]))
-            count = max(int(np.searchsorted(sizes, _BYTES_AT_ONCE)), 1)
-            batch, texts = texts[:count].cast(pa.large_string()).combine_chunks(), texts[count:]
-            scores = self._scorer(batch)
-            logits = [scores.logits, self._evidence.logits(batch)] if self._evidence else [scores.logits]
-            yield mix(self.manifest.fusion, logits), scores
+        threads, size = 1, _BYTES_AT_ONCE
+        if not self.stages.scorer.threaded:
+            threads = pa.cpu_count()
+            size = int(np.clip(texts.nbytes // (8 * threads - 7) + 1, *_BYTES_FOR_A_THREAD))
+        pieces = list(_pieces(texts, size))
+
+        def classify(piece: pa.ChunkedArray) -> Classified:
+            return self.stages(piece.cast(pa.large_string()).combine_chunks())
+
+        if min(threads, len(pieces)) == 1:
+            yield from map(classify, pieces)
+        else:
+            with ThreadPoolExecutor(threads) as pool:
+                yield from pool.map(classify, pieces)
 
 
 def to_arrow(texts: Iterable[str]) -> pa.Array:
     return pa.array([text.encode(errors="replace") for text in texts], pa.large_string())  # For lone surrogates.
 
 
-def _load_scorer(manifest: Manifest, folder: Location) -> Callable[[pa.Array], Scores]:
-    if manifest.settings.model == "iigat":
-        from docsieve.classifier.iigat import IigatScorer
-
-        return IigatScorer(folder, manifest.settings)
-    from docsieve.classifier.pasig import PasigScorer
-
-    return PasigScorer(folder, manifest.settings)
+def _pieces(texts: pa.ChunkedArray, size: int) -> Iterator[pa.ChunkedArray]:
+    """At least one, each of about that many bytes."""
+    while True:
+        ends = np.cumsum(pc.binary_length(texts[:_TEXTS_AT_ONCE]))
+        count = max(int(np.searchsorted(ends, size)), 1)
+        yield texts[:count]
+        if not len(texts := texts[count:]):
+            return
 
 
 def _checked(texts: Iterable[Any]) -> pa.Array:

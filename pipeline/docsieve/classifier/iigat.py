@@ -4,16 +4,15 @@ from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import torch
 from torch import Tensor
 
-from docsieve.classifier.scores import Scores
+from docsieve.classifier.cascade import Exit
 from docsieve.config.settings import Settings
 from docsieve.features.device import best_device
 from docsieve.features.nltk_words import Lexicon
 from docsieve.features.vocabulary import Vocabulary
-from docsieve.features.words import split_words
+from docsieve.features.words import Splitter, split_words
 from docsieve.graphs.documents import build_graphs
 from docsieve.graphs.documents_batch import GraphBatch, graph_batches
 from docsieve.graphs.documents_pairs import WordPairs
@@ -32,7 +31,9 @@ class IigatScorer:
 
     def __init__(self, folder: Location, settings: Settings) -> None:
         self._device = best_device()
-        self._vocabulary = Vocabulary.read(folder / "vocabulary.parquet")
+        self.threaded = True
+        self.split: Splitter = split_words  # Words are counted as for every other model, and over the whole text.
+        self.vocabulary = Vocabulary.read(folder / "vocabulary.parquet")
         self._lexicon = Lexicon.read(folder / "lexicon.json", settings.iigat)
         arrays = read_arrays(folder / "network.safetensors")
         self._pairs = WordPairs(settings.iigat.window, arrays.pop("pairs"))
@@ -43,11 +44,12 @@ class IigatScorer:
         self._network.load_state_dict(weights)
         self._network.to(self._device).eval()
 
-    def __call__(self, texts: pa.Array) -> Scores:
-        # Words are counted as for every other model, and over the whole text.
-        lists = split_words(texts)
-        words = np.asarray(pc.list_value_length(lists))
-        return Scores(self._apply(self._network, texts), words, words - self._vocabulary.counts(lists).sum(axis=1))
+    def logits(self, texts: pa.Array) -> np.ndarray:
+        return self._apply(self._network, texts)
+
+    def reader(self, texts: pa.Array, lists: pa.Array) -> Callable[[np.ndarray, Exit | None], np.ndarray]:
+        """IIGAT has no exit but the words."""
+        return lambda rows, _: self.logits(texts.take(rows))
 
     def vectors(self, texts: pa.Array) -> np.ndarray:
         """Each text's readout, Eq. 9."""

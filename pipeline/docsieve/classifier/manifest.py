@@ -9,16 +9,17 @@ import re
 import tempfile
 import uuid
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from pydantic import ValidationError
 
+from docsieve.classifier.decision import Decision
 from docsieve.config.settings import Settings
 from docsieve.errors import DocsieveError
 from docsieve.store.digests import digest, file_digest
 from docsieve.store.location import Location
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _WEIGHTS = re.compile(r"weights-[0-9a-f]{16}")
 
@@ -30,17 +31,24 @@ class Manifest:
     labels: tuple[str, ...]
     settings: Settings
     fusion: tuple[float, ...]
-    """The weights of the network's logits and, if there is word evidence, of that."""
+    """The weights of the network's logits and, if there is word evidence, of that, as `mix` takes them."""
+    decision: Decision
     files: dict[str, str]
     """The digest of each file in `folder`."""
 
     @classmethod
     def describe(
-        cls, labels: tuple[str, ...], settings: Settings, fusion: tuple[float, ...], files: Mapping[str, Location]
+        cls,
+        labels: tuple[str, ...],
+        settings: Settings,
+        fusion: tuple[float, ...],
+        decision: Decision,
+        files: Mapping[str, Location],
     ) -> "Manifest":
         digests = {name: file_digest(file) for name, file in sorted(files.items())}
         deciding = settings.model_dump(exclude={"report"})
-        return cls(digest([labels, deciding, fusion, digests])[:16], labels, settings, fusion, digests)
+        model_id = digest([labels, deciding, fusion, asdict(decision), digests])[:16]
+        return cls(model_id, labels, settings, fusion, decision, digests)
 
     def folder(self, model: Location) -> Location:
         return model / f"weights-{self.model_id}"
@@ -57,7 +65,9 @@ def read_manifest(model: Location) -> Manifest:
         if stored["docsieve_format"] > FORMAT_VERSION:
             raise DocsieveError(f"{model} was written by a newer docsieve. Upgrade docsieve to use it.")
         settings = Settings.model_validate(stored["settings"])
-        return Manifest(stored["model_id"], tuple(stored["labels"]), settings, tuple(stored["fusion"]), stored["files"])
+        decision = Decision(**stored.get("decision", {}))  # In format 1, a text has one label.
+        labels, fusion = tuple(stored["labels"]), tuple(stored["fusion"])
+        return Manifest(stored["model_id"], labels, settings, fusion, decision, stored["files"])
     except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
         raise DocsieveError(f"There is no model at {model}. Name the folder that `docsieve train` wrote.") from None
     except (ValueError, KeyError, TypeError, ValidationError) as error:
@@ -88,7 +98,7 @@ def write_model(out: Location, manifest: Manifest, files: Mapping[str, Location]
     try:
         for name, file in files.items():
             file.copy_to(manifest.folder(target) / name)
-        stored = {**vars(manifest), "settings": manifest.settings.model_dump()}
+        stored = {**vars(manifest), "decision": asdict(manifest.decision), "settings": manifest.settings.model_dump()}
         (target / "config.json").write_json({"docsieve_format": FORMAT_VERSION, **stored})
         for name, content in beside.items():
             (target / name).write_bytes(content)

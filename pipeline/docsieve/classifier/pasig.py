@@ -1,66 +1,71 @@
 """A saved PaSIG or PaSIG-S: one encoder pass and one sparse row product per text."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
-from docsieve.classifier.scores import Scores
+from docsieve.classifier.cascade import HEADS_FILE, RANGES_FILE, Exit
+from docsieve.classifier.encoders import load_encoder
 from docsieve.config.settings import Settings
 from docsieve.features.mean_vectors import MeanVectors
 from docsieve.features.tokens import Tokenizer, TokenLists
 from docsieve.features.vocabulary import Vocabulary
 from docsieve.features.words import Splitter, split_words
 from docsieve.graphs.text_graph import edges_into_texts
+from docsieve.models.heads import Heads
 from docsieve.models.pasig_inference import CachedPaSIG
+from docsieve.store.arrays import read_arrays
 from docsieve.store.location import Location
 
 
 class PasigScorer:
-    def __init__(self, folder: Location, settings: Settings) -> None:
-        self._vocabulary = Vocabulary.read(folder / "vocabulary.parquet")
-        self._network = CachedPaSIG.read(folder / "network.safetensors", settings)
-        self._features: MeanVectors | _EncoderVectors
-        self._split: Splitter = split_words
+    def __init__(self, folder: Location, settings: Settings, *, int8: bool = False) -> None:
+        self.vocabulary = Vocabulary.read(folder / "vocabulary.parquet")
+        self.split: Splitter = split_words
+        self.threaded = True
+        self._network, self._pooling = (
+            CachedPaSIG.read(folder / "network.safetensors", settings),
+            settings.encoder.pooling,
+        )
+        self._means = self._similar = None
         if settings.words.vectors:
-            self._features = MeanVectors(self._vocabulary, folder / "word_vectors.safetensors")
+            self._means = MeanVectors(self.vocabulary, folder / "word_vectors.safetensors")
         else:
-            self._features = _EncoderVectors(folder / "encoder", settings)
+            self._tokenizer = Tokenizer(folder / "encoder", settings.encoder.max_tokens)
+            self._encoder = load_encoder(folder / "encoder", read_arrays(folder / RANGES_FILE) if int8 else None)
+            self._heads = Heads.read(folder / HEADS_FILE) if (folder / HEADS_FILE).exists() else None
+            self.threaded = self._encoder.threaded or settings.uses_text_edges
             if settings.words.nodes == "tokens":
-                self._split = self._features.tokenizer.split
-        self._similar = None
+                self.split = self._tokenizer.split
         if settings.uses_text_edges:
             from docsieve.classifier.text_edges import SimilarTexts
 
             self._similar = SimilarTexts(folder / "text_edges", settings)
 
-    def __call__(self, texts: pa.Array) -> Scores:
-        similar = self._similar(texts) if self._similar else None
-        return graph_scores(self._network, self._vocabulary, self._split, texts, self._features(texts), similar)
+    def reader(self, texts: pa.Array, lists: pa.Array) -> Callable[[np.ndarray, Exit | None], np.ndarray]:
+        """The logits of some of these texts, whose `split` is `lists`, at an exit or from the whole network."""
+        if not self._means:
+            encode = self._encoder.reader(TokenLists.of(self._tokenizer.ids(texts)), self._pooling)
+
+        def read(rows: np.ndarray, stop: Exit | None) -> np.ndarray:
+            if stop and self._heads:
+                return self._heads.logits(stop.layers, encode(rows, stop.tokens, stop.layers))
+            features = self._means(texts.take(rows)) if self._means else encode(rows, None, self._encoder.depth)
+            similar = self._similar(texts.take(rows)) if self._similar else None
+            return graph_logits(self._network, self.vocabulary, lists.take(rows), features, similar)
+
+        return read
 
 
-class _EncoderVectors:
-    def __init__(self, folder: Location, settings: Settings) -> None:
-        from docsieve.features.encoder import Encoder  # Nothing else here needs transformers.
-
-        self.tokenizer = Tokenizer(folder, settings.encoder.max_tokens)
-        self._encoder, self._pooling = Encoder(folder), settings.encoder.pooling
-
-    def __call__(self, texts: pa.Array) -> np.ndarray:
-        return self._encoder.encode(TokenLists.of(self.tokenizer.ids(texts)), self._pooling)
-
-
-def graph_scores(
+def graph_logits(
     network: CachedPaSIG,
     vocabulary: Vocabulary,
-    split: Splitter,
-    texts: pa.Array,
+    lists: pa.Array,
     features: np.ndarray,
     similar: csr_array | None = None,
-) -> Scores:
-    """For texts that have been encoded and, if there are text-text edges, joined to `similar` training texts."""
-    lists = split(texts)
-    counts = vocabulary.counts(lists)
-    words = np.asarray(pc.list_value_length(lists))
-    logits = network.logits(features, edges_into_texts(vocabulary, counts, network.settings.graph.enabled, similar))
-    return Scores(logits.numpy(), words, words - counts.sum(axis=1))
+) -> np.ndarray:
+    """For texts that have been split, encoded and, if there are text-text edges, joined to `similar` training texts."""
+    edges = edges_into_texts(vocabulary, vocabulary.counts(lists), network.settings.graph.enabled, similar)
+    return network.logits(features, edges).numpy()

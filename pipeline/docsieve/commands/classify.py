@@ -3,7 +3,14 @@
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 
-from docsieve.commands.options import add_engine_flags, add_reading_flags, reading_flags, run_options
+from docsieve.commands.options import (
+    add_engine_flags,
+    add_reading_flags,
+    add_shortcut_flags,
+    answering,
+    reading_flags,
+    run_options,
+)
 from docsieve.commands.outcome import Outcome
 
 
@@ -22,7 +29,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--dry-run", action="store_true", help="list the files that a run would classify, and write nothing")
     add("--max-rejected", type=share, default=0.1, metavar="SHARE", help="of new rows: 0.05 or 5%% (default: 10%%)")
     add("--fail-on-drift", action="store_true", help="exit with status 5 on a drift alert")
-    add("--exact", action="store_true", help="the whole model at full precision, which is also the default")
+    add("--precision", type=share, metavar="SHARE", help="abstain so that 0.95 or 95%% of the other answers are right")
+    add("--explain", action="store_true", help="give the words that drove each answer")
+    add_shortcut_flags(parser)
     change = parser.add_argument_group("after a change of model or options").add_mutually_exclusive_group()
     for choice, does in (("reclassify", "replace the earlier results"), ("only-new", "keep the earlier results")):
         change.add_argument(f"--{choice}", dest="on_change", action="store_const", const=choice, help=does)
@@ -44,7 +53,7 @@ def run(args: Namespace) -> Outcome:
     if not args.out:  # An unset shell variable, which would otherwise mean the working directory.
         raise DocsieveError("--out is an empty string. Name a folder for the results.")
     given = {name: value for name in ClassifyOptions.model_fields if (value := getattr(args, name, None)) is not None}
-    options = validated(ClassifyOptions, given | {"reading": reading_flags(args)})
+    options = validated(ClassifyOptions, given | {"reading": reading_flags(args), "answering": answering(args)})
     model, out = Location.of(args.model), Location.of(args.out)
     if args.dry_run:
         pending, skipped = preview(model, args.inputs, out, options)
@@ -58,6 +67,7 @@ def run(args: Namespace) -> Outcome:
     rows = [
         ["rows", f"{done.rows_in:,} in, {done.predicted:,} predicted, {done.rejected:,} rejected"],
         ["files", f"{done.files_done:,} done, {done.files_skipped:,} skipped, {done.files_failed:,} failed"],
+        *([["abstained", f"{done.abstained:,} of those predicted"]] if args.precision else []),
         *(["drift", signal.change] for signal in done.drift.signals if signal.alert),
         ["report", str(out / "report.html")],
     ]

@@ -4,9 +4,10 @@ from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from docsieve.config.classify import Answering
     from docsieve.config.run import RunOptions
 
-_READING = ("text_columns", "id_column", "label_column", "group_column", "encoding", "format")
+_READING = ("text_columns", "id_column", "label_column", "label_separator", "group_column", "encoding", "format")
 
 
 def add_reading_flags(parser: ArgumentParser, *, labelled: bool = False) -> None:
@@ -17,6 +18,7 @@ def add_reading_flags(parser: ArgumentParser, *, labelled: bool = False) -> None
     group.add_argument("--id-column", metavar="NAME", help="default: id, where the file has it")
     if labelled:
         group.add_argument("--label-column", metavar="NAME", help="default: label")
+        group.add_argument("--label-separator", metavar="TEXT", help="between a text's labels, if it has several")
     group.add_argument("--encoding", metavar="NAME", help="for files that are not UTF-8, such as cp1252")
     group.add_argument(
         "--format",
@@ -28,6 +30,21 @@ def add_reading_flags(parser: ArgumentParser, *, labelled: bool = False) -> None
 def reading_flags(args: Namespace) -> dict[str, Any]:
     """The `ReadSettings` that the user gave."""
     return _given(args, _READING)
+
+
+def add_shortcut_flags(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("speed against accuracy").add_mutually_exclusive_group()
+    group.add_argument("--exact", action="store_true", help="every text through the whole model, at full precision")
+    group.add_argument(
+        "--budget", type=float, metavar="POINTS", help="of accuracy that shortcuts may cost; see the model's report"
+    )
+
+
+def answering(args: Namespace) -> "Answering":
+    from docsieve.config.classify import Answering
+    from docsieve.config.loading import validated
+
+    return validated(Answering, _given(args, tuple(Answering.model_fields)))
 
 
 def add_engine_flags(parser: ArgumentParser, *, training: bool = False) -> None:

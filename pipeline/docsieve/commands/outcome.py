@@ -25,3 +25,13 @@ class Outcome:
 def _printable(text: str) -> str:
     """Labels and file names are users' text, and must not drive the terminal."""
     return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)
+
+
+def one_line(text: str, most: int = 110) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= most else f"{line[: most - 3]}..."
+
+
+def place(identifier: str | None, source: str, row: int) -> str:
+    """Where a person finds a row."""
+    return f"{source.rpartition('/')[2]} row {row}" + (f" (id {identifier})" if identifier else "")

@@ -59,5 +59,5 @@ def run(args: Namespace) -> Outcome:
     from docsieve.recipes.train import train
 
     result = train(None if args.data is None else Location.of(args.data), out, settings, options)
-    rows = score_rows({"validation": result.validation, "test": result.test})
+    rows = score_rows({"validation": result.validation, "test": result.test}, result.several_labels)
     return Outcome({"model": str(out), **asdict(result)}, rows, f"Saved {out} after {result.seconds:.0f} s.")

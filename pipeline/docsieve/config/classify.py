@@ -9,7 +9,21 @@ from docsieve.config.base import Section
 OnChange = Literal["refuse", "reclassify", "only-new"]
 
 
+class Answering(Section):
+    """How a model answers."""
+
+    exact: bool = False
+    """Every text goes through the whole model at full precision."""
+    budget: float | None = Field(default=None, ge=0, le=100)
+    """The points of accuracy that shortcuts may be expected to cost. By default, the model's `cascade.budget`."""
+    precision: float | None = Field(default=None, gt=0, lt=1)
+    """Abstain so that this share of the remaining answers is right."""
+    explain: bool = False
+    """Give the words that drove each answer."""
+
+
 class ClassifyOptions(Section):
+    answering: Answering = Answering()
     reading: dict[str, Any] = Field(default_factory=dict)
     """The `ReadSettings` that the user gave. The columns default to the model's."""
     keep: tuple[str, ...] = ()

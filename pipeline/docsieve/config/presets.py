@@ -7,13 +7,19 @@ from docsieve.config import iigat
 _PASIG: dict[str, dict[str, Any]] = {
     "fast": {"encoder": {"max_tokens": 128}, "finetune": {"enabled": False}},
     "balanced": {},
-    "best": {"encoder": {"name": "FacebookAI/roberta-base", "max_tokens": 512}, "finetune": {"epochs": 5}},
+    "best": {
+        "encoder": {"name": "FacebookAI/roberta-base", "max_tokens": 512},
+        "finetune": {"epochs": 5, "window": 512},
+    },
     "paper": {
         "encoder": {"name": "google-bert/bert-base-uncased", "max_tokens": 512, "pooling": "cls"},
         "finetune": {
             "epochs": 30,
             "learning_rate": 5e-6,
             "batch_size": 8,
+            "window": None,
+            "exit_weight": 0,
+            "quick_heads": False,
             "patience": None,
             "schedule": "constant",
             "embeddings": True,

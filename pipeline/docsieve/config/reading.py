@@ -18,6 +18,8 @@ class ReadSettings(Section):
     """The column that identifies a row. By default `id`, where the file has one."""
     label_column: str = "label"
     """The column that holds the class."""
+    label_separator: str | None = Field(default=None, min_length=1)
+    """What stands between a text's labels, when it has several. A column of lists needs none."""
     group_column: str | None = None
     """Rows with the same value here stay in the same split. By default, equal texts do."""
     encoding: str | None = None

@@ -37,12 +37,18 @@ class FineTuneSettings(Section):
     enabled: bool = True
     """When false, the encoder stays frozen."""
     epochs: int | None = Field(default=None, ge=1)
-    """By default, enough to see 12,000 texts, and from 2 to 8."""
+    """By default, enough to see about 16,000 texts, and from 2 to 8."""
     learning_rate: float | None = Field(default=None, gt=0)
     """By default 0.3 / (width x layers): 1.3e-4 for MiniLM-L6, and 3.3e-5 for a base-size encoder."""
     batch_size: int = Field(default=16, ge=1)
     """Texts per step, over all workers."""
-    patience: int | None = Field(default=2, ge=1)
+    window: int | None = Field(default=128, ge=16)
+    """A step reads an excerpt of each text: a quarter, a half or all of this many tokens. null reads it whole."""
+    exit_weight: float = Field(default=0.5, ge=0)
+    """The weight of the earlier layers' loss, which lets `classify` stop at them. 0 trains the last layer's alone."""
+    quick_heads: bool = True
+    """Train the linear heads at a rate of at least 1e-3, whatever the encoder's."""
+    patience: int | None = Field(default=3, ge=1)
     """Stop after this many epochs without a better validation score. The best epoch is kept."""
     schedule: Literal["linear", "constant"] = "linear"
     """`linear` warms up for a tenth of the steps and then falls to zero."""
@@ -52,6 +58,9 @@ class FineTuneSettings(Section):
     """Keep the encoder's dropout on attention weights, which rules out fused attention on a CPU."""
     precision: Literal["auto", "fp32"] = "auto"
     """`auto` multiplies in bf16 where the hardware has it, and on a CPU rounds dropout rates down to a 256th."""
+
+    def epochs_for(self, texts: int) -> int:
+        return self.epochs or min(max(round(16_000 / texts), 2), 8)
 
 
 class WordSettings(Section):
@@ -142,20 +151,46 @@ class EvidenceSettings(Section):
     """When false, the network answers alone, as in the papers."""
     pair_weight: float = Field(default=0.5, ge=0)
     """The weight of an edge to a pair of adjacent words, relative to a word's. 0 leaves pairs out."""
+    stem_weight: float = Field(default=0.7, ge=0)
+    """The same for an edge to a word's first five letters. 0 leaves stems out."""
+    focus: float = Field(default=0.25, ge=0, le=2)
+    """An edge is weighed by how far its node's texts keep to a few classes, to this power."""
+    opening: float = Field(default=3, ge=0)
+    """A long text's first word counts this many extra times, and the next dozen or two fewer and fewer."""
+    balance: float = Field(default=0.5, ge=0, le=1)
+    """A class's texts are weighed by its rarity, to this power."""
     min_count: int = Field(default=2, ge=1)
-    """A word or pair must occur this often in the training split."""
-    max_words: int = Field(default=200_000, ge=1)
-    """Only this many of the most frequent words and pairs are kept."""
-    cost: float = Field(default=1.0, gt=0)
-    """The weight of the training loss against the size of the scores (an SVM's C)."""
+    """A word, stem or pair must occur this often in the training split."""
+    max_words: int | None = Field(default=None, ge=1)
+    """Only this many of the most frequent are kept. By default 500,000, and fewer from 60 classes on."""
+    cost: float | None = Field(default=None, gt=0)
+    """The weight of the training loss against the size of the scores (an SVM's C). By default classes / 5, up to 1."""
+    refit: bool = True
+    """Once validation has served, learn the scores from its rows too, if they were cut from the training file."""
+
+    def most_nodes(self, classes: int) -> int:
+        return self.max_words or min(max(30_000_000 // classes, 50_000), 500_000)
+
+
+class CascadeSettings(Section):
+    """The shortcuts that `classify` takes without `--exact`. They need the word evidence, and 100 validation texts."""
+
+    enabled: bool = True
+    """When false, none is fitted, and every text goes through the whole model."""
+    budget: float = Field(default=0.3, ge=0, le=100)
+    """The points of accuracy that they may be expected to cost, and a third of the points of macro-F1."""
+    int8: bool = True
+    """Run the encoder in int8, or fp16 on a GPU, if int8 costs at most half of the budget on validation."""
 
 
 class ReportSettings(Section):
     """Extras for `metrics.json` and `report.html`. They do not change a prediction."""
 
+    costs: bool = True
+    """Time each way of answering on a sample, which takes a few seconds."""
     graph: bool = False
     """PaSIG: the size of the graph, and how often texts two hops apart share a label."""
-    tsne: bool = False
+    tsne: bool = True
     """A t-SNE plot of the network's document vectors."""
     tsne_texts: int = Field(default=1000, ge=10, le=20_000)
     """The plot shows a random sample of at most this many texts."""
@@ -178,6 +213,7 @@ class Settings(Section):
     text_edges: TextEdgeSettings = TextEdgeSettings()
     gnn: GnnSettings = GnnSettings()
     evidence: EvidenceSettings = EvidenceSettings()
+    cascade: CascadeSettings = CascadeSettings()
     iigat: IigatSettings = IigatSettings()
     report: ReportSettings = ReportSettings()
 

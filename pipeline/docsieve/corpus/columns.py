@@ -90,8 +90,8 @@ class Columns:
         message = f'No column "{column.name}" in {self.source}. It has: {listed}. Try {column.flag} {guess}.'
         return FileError(message.encode(errors="replace").decode())
 
-    def several_labels(self) -> FileError:
+    def nested_labels(self) -> FileError:
         return FileError(
-            f'The column "{self.extra["label"].name}" of {self.source} holds lists or objects, and a text takes one '
-            "label. Save one label per row, or name another column with --label-column."
+            f'The column "{self.extra["label"].name}" of {self.source} holds objects or nested lists, and a label is a '
+            "string, a number or a list of those. Save it so, or name another column with --label-column."
         )

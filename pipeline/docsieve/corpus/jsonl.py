@@ -80,7 +80,9 @@ def _as_string(cell: Any, column: Column, columns: Columns) -> str | None:
     if isinstance(cell, bytes):
         return re.sub(r"\.0+$", "", cell.decode()) if column.is_label else cell.decode()
     if column.is_label and not isinstance(cell, bool):
-        raise columns.several_labels()
+        if isinstance(cell, dict) or any(isinstance(item, list | dict) for item in cell):
+            raise columns.nested_labels()
+        cell = [item if item is None or type(item) is str else _as_string(item, column, columns) for item in cell]
     try:
         return json.dumps(cell, ensure_ascii=False, default=json.loads)
     except (ValueError, RecursionError):  # Thousands of digits, or of levels.

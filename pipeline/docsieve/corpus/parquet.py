@@ -34,8 +34,8 @@ def read_parquet(file: InputFile, columns: Columns, first_group: int) -> Generat
         names = [None if at is None else schema.names[at] for at in columns.require(schema.names)]
         for column, name in zip(columns.wanted, names, strict=True):
             if name is not None and pa.types.is_nested(kind := schema.field(name).type):
-                if column.is_label:
-                    raise columns.several_labels()
+                if column.is_label and pa.types.is_nested(getattr(kind, "value_type", kind)):
+                    raise columns.nested_labels()
                 if column in columns.texts:
                     raise FileError(f'The column "{name}" of {file.source} holds {kind}, not text. See --text-column.')
         present = list({name: None for name in names if name is not None})

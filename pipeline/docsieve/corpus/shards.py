@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from docsieve.corpus.labels import Labelling
 from docsieve.corpus.splits import label_key
 from docsieve.store.digests import digest
 from docsieve.store.location import Location
@@ -32,6 +33,9 @@ class Corpus:
     """Rows that no split has, by reason."""
     notes: tuple[str, ...]
     """What the user should know about the data."""
+    labelling: Labelling
+    validation_was_cut: bool
+    """From the training file, as the data had no validation split."""
 
     @classmethod
     def read(cls, folder: Location) -> "Corpus":
@@ -43,7 +47,8 @@ class Corpus:
             )
             for split, entries in index["shards"].items()
         }
-        return cls(tuple(index["labels"]), shards, index["left_out"], tuple(index["notes"]))
+        labels, notes, labelling = tuple(index["labels"]), tuple(index["notes"]), Labelling(**index["labelling"])
+        return cls(labels, shards, index["left_out"], notes, labelling, index["validation_was_cut"])
 
     def key(self, *splits: str) -> str:
         """Names the content of those splits, for a stage's inputs. Stages that learn never name `test`."""
@@ -53,11 +58,54 @@ class Corpus:
         return sum(shard.rows for shard in self.shards[split])
 
     def classes(self, split: str) -> np.ndarray:
-        """Each row's position in `labels`, or -1 for a label that training lacks."""
-        return np.array(self.column(split, "class"), np.int64)
+        """Each row's position in `labels`, or -1 for a label that training lacks.
+
+        With several labels per text, a [rows, labels] matrix of booleans.
+        """
+        return class_array(self.column(split, "class"), len(self.labels), self.labelling.several)
+
+    def main_classes(self, split: str) -> np.ndarray:
+        """For what needs one class for each row. Of several it is the rarest in training, and of none -1."""
+        if (classes := self.classes(split)).ndim == 1:
+            return classes
+        by_rarity = np.argsort(self.classes("train").sum(axis=0), kind="stable")
+        return np.where(classes.any(axis=1), by_rarity[classes[:, by_rarity].argmax(axis=1)], -1)
+
+    def truth(self, split: str) -> list[list[str]]:
+        """Each row's labels, as the data spells them."""
+        return self.labelling.read(self.column(split, "label"))
+
+    def texts(self, split: str, rows: np.ndarray) -> pa.Array:
+        """Those rows' texts, for ascending `rows`."""
+        found, start = [pa.array([], pa.large_string())], 0
+        for shard in self.shards[split]:
+            if len(own := rows[(start <= rows) & (rows < start + shard.rows)]):
+                found.append(shard.texts().take(own - start))
+            start += shard.rows
+        return pa.concat_arrays(found)
 
     def column(self, split: str, name: str) -> list:
         return [value for shard in self.shards[split] for value in shard.file.read_table([name])[name].to_pylist()]
+
+
+def class_column(given: Sequence[Sequence[str]], labels: Sequence[str], several: bool) -> pa.Array:
+    """`class_numbers` of each text's label, or a list of them."""
+    numbers = pa.array(class_numbers([label for own in given for label in own], labels))
+    return pa.ListArray.from_arrays(np.cumsum([0, *map(len, given)], dtype=np.int32), numbers) if several else numbers
+
+
+def class_array(column: list, classes: int, several: bool) -> np.ndarray:
+    """The values of a `class_column`, as training takes them."""
+    if not several:
+        return np.array(column, np.int64)
+    matrix = np.zeros((len(column), classes + 1), bool)  # The last is for -1.
+    matrix[np.repeat(np.arange(len(column)), [*map(len, column)]), [n for own in column for n in own]] = True
+    return np.ascontiguousarray(matrix[:, :-1])
+
+
+def sample_rows(count: int, most: int) -> np.ndarray:
+    """Ascending, and spread over the whole split, which may be sorted by label."""
+    return np.sort(np.random.default_rng(0).permutation(count)[:most])
 
 
 def class_numbers(given: Sequence[str], labels: Sequence[str]) -> np.ndarray:

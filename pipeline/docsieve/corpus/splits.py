@@ -37,6 +37,7 @@ class Cut:
 
     @classmethod
     def plan(cls, hashes: np.ndarray, classes: np.ndarray, given: Collection[str], shares: SplitSettings) -> "Cut":
+        """`hashes` and `classes` have an entry for each label of each row."""
         validation_below = 0 if "validation" in given else shares.validation
         test_from = 1 if "test" in given else 1 - shares.test
         trained = classes[cls(validation_below, test_from).splits(hashes) == 0]

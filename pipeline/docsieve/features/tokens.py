@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -12,14 +13,17 @@ import tokenizers
 from docsieve.progress import log
 from docsieve.store.location import Location
 
+Pooling = Literal["mean", "cls", "inner"]
+"""`inner` is the mean without the two special tokens, which is how a word is encoded."""
+
 _CHARACTERS_PER_TOKEN = 32  # Far above any real text's, so that cutting a long text first loses no token.
 
 
 class Tokenizer:
-    def __init__(self, encoder: Location, max_tokens: int) -> None:
+    def __init__(self, encoder: Location, max_tokens: int, *, beyond_the_model: bool = False) -> None:
         self._json = (encoder / "tokenizer.json").read_bytes().decode()
         config = (encoder / "tokenizer_config.json").read_json()
-        self.max_tokens = min(max_tokens, config["model_max_length"])
+        self.max_tokens = max_tokens if beyond_the_model else min(max_tokens, config["model_max_length"])
         self._truncating = self._load()
         self._truncating.enable_truncation(self.max_tokens)
         self.unknown_id = self._truncating.token_to_id(config.get("unk_token") or "")
@@ -67,6 +71,24 @@ class TokenLists:
 
     def __len__(self) -> int:
         return len(self.lengths)
+
+    def take(self, rows: np.ndarray) -> "TokenLists":
+        return TokenLists(self.values, self.starts[rows], self.lengths[rows])
+
+    def prefixes(self, size: int | None) -> "TokenLists":
+        """What the tokenizer would give with a limit of `size` tokens."""
+        nothing = np.zeros(len(self), np.int64)
+        return self.excerpts(size, nothing, nothing) if size else self
+
+    def excerpts(self, size: int, opening: np.ndarray, skipped: np.ndarray) -> "TokenLists":
+        """At most `size` tokens of each text: `opening` many, then those after `skipped` more, then the closing one."""
+        lengths = np.minimum(self.lengths, size)
+        starts = np.cumsum(lengths) - lengths
+        owners = np.repeat(np.arange(len(self)), lengths)
+        positions = np.arange(len(owners)) - starts[owners]
+        positions += np.where(positions >= opening[owners], skipped[owners], 0)
+        positions[starts + lengths - 1] = self.lengths - 1
+        return TokenLists(self.values[self.starts[owners] + positions], starts, lengths)
 
     def padded(self, rows: np.ndarray, pad_id: int) -> tuple[np.ndarray, np.ndarray]:
         """Ids and mask, both [rows, the longest row]."""

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import repeat
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
-from docsieve.features.words import flatten
+from docsieve.features.words import Words
 from docsieve.store.location import Location
 
 _MOST_COUNTED = 4_000_000  # Past this many distinct words the rarest are forgotten, which bounds memory.
@@ -18,11 +20,21 @@ _BY_FREQUENCY = [("count", "descending"), ("word", "ascending")]
 
 def count_words(lists: pa.Array) -> pa.Table:
     """For each `word`, its occurrences (`count`) and the number of `texts` that have it."""
-    words, owners = flatten(lists)
-    coded = words.dictionary_encode()
-    matrix = _tally(owners, coded.indices.to_numpy(), (len(lists), len(coded.dictionary)))
-    counts = np.bincount(coded.indices, minlength=matrix.shape[1])
-    return pa.table([coded.dictionary, counts, np.bincount(matrix.indices, minlength=matrix.shape[1])], schema=_COUNTS)
+    words = Words.of(lists)
+    matrix = tally(words.owners, words.codes, (len(lists), len(words.distinct)))
+    counts, texts = (np.bincount(codes, minlength=len(words.distinct)) for codes in (words.codes, matrix.indices))
+    return pa.table([words.distinct, counts, texts], schema=_COUNTS)
+
+
+class Index:
+    """Words' positions in a list. Arrow's `index_in` would hash the whole list again at each call."""
+
+    def __init__(self, words: pa.Array) -> None:
+        self._positions = dict(zip(words.to_pylist(), range(len(words)), strict=True))
+
+    def ids(self, distinct: pa.Array) -> np.ndarray:
+        """-1 for a word that is not in the list."""
+        return np.fromiter(map(self._positions.get, distinct.to_pylist(), repeat(-1)), np.int64, len(distinct))
 
 
 @dataclass(frozen=True)
@@ -65,15 +77,23 @@ class Vocabulary:
         """log(N / (df + 1)), and 0 for a word that is in every text."""
         return np.maximum(-np.log(self.text_share), 0).astype(np.float32)
 
-    def ids(self, words: pa.Array) -> np.ndarray:
-        """Each word's position in the vocabulary, or -1."""
-        return np.asarray(pc.index_in(words.cast(self.words.type), self.words).fill_null(-1))
+    @cached_property
+    def _index(self) -> Index:
+        return Index(self.words)
 
     def counts(self, lists: pa.Array) -> csr_array:
         """[texts, words]: how often each text has each word."""
-        words, owners = flatten(lists)
-        ids = self.ids(words)
-        return _tally(owners[ids >= 0], ids[ids >= 0], (len(lists), len(self)))
+        owners, ids = self.ids(Words.of(lists))
+        return tally(owners, ids, (len(lists), len(self)))
+
+    def ids(self, words: Words) -> tuple[np.ndarray, np.ndarray]:
+        """For each occurrence of a word of the vocabulary, its text and its position here."""
+        ids = self._index.ids(words.distinct)[words.codes]
+        return words.owners[ids >= 0], ids[ids >= 0]
+
+    def unknown(self, words: Words) -> np.ndarray:
+        """How many of each text's words are outside the vocabulary."""
+        return words.lengths - np.bincount(self.ids(words)[0], minlength=len(words.lengths))
 
     def tfidf(self, counts: csr_array) -> csr_array:
         """PaSIG's text-word edges: count / (the text's words in the vocabulary) x IDF."""
@@ -83,8 +103,10 @@ class Vocabulary:
         return edges
 
 
-def _tally(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> csr_array:
-    return csr_array((np.ones(len(rows), np.float32), (rows.astype(np.int32), columns.astype(np.int32))), shape=shape)
+def tally(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int], values: np.ndarray | None = None) -> csr_array:
+    """The sum of the `values`, or of ones, in each cell."""
+    values = np.ones(len(rows), np.float32) if values is None else values
+    return csr_array((values, (rows.astype(np.int32), columns.astype(np.int32))), shape=shape)
 
 
 def _merge(tables: list[pa.Table]) -> pa.Table:

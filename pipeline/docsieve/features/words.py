@@ -1,6 +1,7 @@
 """Texts to lists of words, in Arrow."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -28,14 +29,21 @@ def split_words(texts: pa.Array) -> pa.Array:
     return regroup(words.filter(keep), owners[keep], len(texts))
 
 
-def split_words_and_pairs(texts: pa.Array) -> pa.Array:
-    """Each text's words, then its pairs of adjacent words. A pair, and no word, holds a space."""
-    words, owners = flatten(split_words(texts))
-    firsts = np.flatnonzero(owners[:-1] == owners[1:])
-    pairs = pc.binary_join_element_wise(words.take(firsts), words.take(firsts + 1), pa.scalar(" ", words.type))
-    owners = np.concatenate([owners, owners[firsts]])
-    order = np.argsort(owners, kind="stable")
-    return regroup(pa.concat_arrays([words, pairs]).take(order), owners[order], len(texts))
+@dataclass(frozen=True)
+class Words:
+    """Many texts' words, end to end, so that whatever depends on the word alone is done once for each."""
+
+    distinct: pa.Array
+    codes: np.ndarray
+    """Positions in `distinct`."""
+    owners: np.ndarray
+    lengths: np.ndarray
+
+    @classmethod
+    def of(cls, lists: pa.Array) -> "Words":
+        words, owners = flatten(lists)
+        coded = words.dictionary_encode()
+        return cls(coded.dictionary, coded.indices.to_numpy(), owners, pc.list_value_length(lists).to_numpy())
 
 
 def flatten(lists: pa.Array) -> tuple[pa.Array, np.ndarray]:

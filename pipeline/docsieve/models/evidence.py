@@ -1,4 +1,4 @@
-"""Word evidence: each word and word pair is a node with a score per class, which reaches a text along its edges.
+"""Word evidence: each word, stem and word pair is a node with a score per class, which reaches a text along its edges.
 
 A fine-tuned encoder has memorised its training texts, so a network trained on their vectors learns to ignore the
 words. These scores are therefore trained apart from it, and the two are mixed on validation (`calibration.fusion`).
@@ -6,17 +6,29 @@ words. These scores are therefore trained apart from it, and the two are mixed o
 
 import warnings
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-from scipy.sparse import csr_array, diags_array
+from scipy.sparse import csr_array
+from scipy.special import rel_entr
 
 from docsieve.config.settings import EvidenceSettings
+from docsieve.features.nodes import Nodes, is_pair, is_stem
 from docsieve.features.vocabulary import Vocabulary
-from docsieve.features.words import split_words_and_pairs
+from docsieve.features.words import Words, split_words
 from docsieve.store.arrays import read_arrays, write_arrays
 from docsieve.store.location import Location
+
+
+@dataclass(frozen=True)
+class Weighed:
+    """Some texts' words, and the evidence that they carry."""
+
+    words: Words
+    nodes: list[tuple[np.ndarray, np.ndarray]]
+    """What `Nodes.find` gives."""
+    logits: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -27,40 +39,98 @@ class Evidence:
     scores: np.ndarray
     """[nodes, classes]."""
     bias: np.ndarray
+    opening: float
 
     @classmethod
     def fit(
         cls, vocabulary: Vocabulary, counts: csr_array, labels: np.ndarray, classes: int, settings: EvidenceSettings
     ) -> "Evidence":
         """Minimise the squared hinge loss of each class against the rest: a linear SVM."""
-        from sklearn.exceptions import ConvergenceWarning
-        from sklearn.svm import LinearSVC
+        names = vocabulary.words
+        truth = csr_array(labels) if labels.ndim == 2 else _one_hot(labels, classes)
+        kinds = np.select([is_pair(names), is_stem(names)], [settings.pair_weight, settings.stem_weight], 1)
+        weights = ((1 + vocabulary.idf) * kinds * _divergence(counts, truth) ** settings.focus).astype(np.float32)
+        scores, bias = np.zeros((len(names), classes), np.float32), np.zeros(classes, np.float32)
+        if len(names):
+            sizes = np.maximum(truth.sum(axis=0), 1)
+            boosts = (sizes / sizes.mean()) ** -settings.balance
+            cost = settings.cost or min(classes / 5, 1)
+            for number, own, offset in _margins(_edges(counts, weights), labels, boosts, cost):
+                scores[:, number], bias[number] = own, offset
+        return cls(vocabulary, weights, scores, bias, settings.opening)
 
-        is_pair = np.asarray(pc.match_substring(vocabulary.words, " "))
-        weights = ((1 + vocabulary.idf) * np.where(is_pair, settings.pair_weight, 1)).astype(np.float32)
-        if not len(vocabulary):
-            return cls(vocabulary, weights, np.zeros((0, classes), np.float32), np.zeros(classes, np.float32))
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            svm = LinearSVC(C=settings.cost, dual=True, tol=1e-2, random_state=0).fit(_edges(counts, weights), labels)
-        scores, bias = svm.coef_.T, svm.intercept_
-        if classes == 2:  # One margin, for the second class against the first.
-            scores, bias = np.hstack([-scores, scores]), np.hstack([-bias, bias])
-        return cls(vocabulary, weights, np.ascontiguousarray(scores, np.float32), bias.astype(np.float32))
+    @cached_property
+    def nodes(self) -> Nodes:
+        return Nodes(self.vocabulary.words)
+
+    def weigh(self, words: Words) -> Weighed:
+        found = list(self.nodes.find(words))
+        return Weighed(words, found, self.margins(self.nodes.counts(words, found, self.opening)))
+
+    def margins(self, counts: csr_array) -> np.ndarray:
+        return _edges(counts, self.weights) @ self.scores + self.bias
 
     def logits(self, texts: pa.Array) -> np.ndarray:
-        return _edges(self.vocabulary.counts(split_words_and_pairs(texts)), self.weights) @ self.scores + self.bias
+        return self.weigh(Words.of(split_words(texts))).logits
+
+    def telling_words(self, count: int) -> list[list[str]]:
+        """For each class, the whole words with the highest scores."""
+        names = self.vocabulary.words
+        whole = np.flatnonzero(~is_pair(names) & ~is_stem(names))
+        best = (whole[np.argsort(-scores[whole], kind="stable")[:count]] for scores in self.scores.T)
+        return [names.take(own[self.scores[own, number] > 0]).to_pylist() for number, own in enumerate(best)]
 
     def write(self, folder: Location) -> None:
         self.vocabulary.write(folder / "vocabulary.parquet")
-        write_arrays(folder / "scores.safetensors", {"weights": self.weights, "scores": self.scores, "bias": self.bias})
+        arrays = {"weights": self.weights, "scores": self.scores, "bias": self.bias, "opening": np.array(self.opening)}
+        write_arrays(folder / "scores.safetensors", arrays)
 
     @classmethod
     def read(cls, folder: Location) -> "Evidence":
-        return cls(Vocabulary.read(folder / "vocabulary.parquet"), **read_arrays(folder / "scores.safetensors"))
+        arrays = read_arrays(folder / "scores.safetensors")
+        opening = float(arrays.pop("opening", 0))  # Format 1 counts every position alike.
+        return cls(Vocabulary.read(folder / "vocabulary.parquet"), **arrays, opening=opening)
+
+
+def _one_hot(labels: np.ndarray, classes: int) -> csr_array:
+    return csr_array((np.ones(len(labels), bool), labels, np.arange(len(labels) + 1)), (len(labels), classes))
+
+
+def _divergence(counts: csr_array, truth: csr_array) -> np.ndarray:
+    """For each node, how far its texts' classes are from all texts' (KL), with one text's worth of the latter added."""
+    prior = truth.sum(axis=0) / max(truth.sum(), 1)
+    met = (counts.astype(bool).T.astype(np.float32) @ truth.astype(np.float32)).toarray() + prior.astype(np.float32)
+    return rel_entr(met / met.sum(axis=1, keepdims=True), prior).sum(axis=1).clip(0) + 1e-4
+
+
+def _margins(
+    edges: csr_array, labels: np.ndarray, boosts: np.ndarray, cost: float
+) -> list[tuple[int, np.ndarray, float]]:
+    """Each class's number, node scores and bias. A class's own texts count `boosts` times."""
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.svm import LinearSVC
+
+    def fit(targets: np.ndarray, weights: dict[int, float]) -> list[tuple[np.ndarray, float]]:
+        if len(present := np.unique(targets)) == 1:
+            return [(np.zeros(1), 1 if present[0] else -1)]
+        svm = LinearSVC(C=cost, dual=True, tol=0.1, class_weight={n: weights[n] for n in present}, random_state=0)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            svm.fit(edges, targets)
+        return list(zip(svm.coef_, svm.intercept_, strict=True))
+
+    edges = edges.astype(np.float64)
+    if labels.ndim == 2:
+        return [(n, *fit(column.astype(int), {0: 1, 1: boosts[n]})[0]) for n, column in enumerate(labels.T)]
+    present, margins = np.unique(labels), fit(labels, dict(enumerate(boosts)))
+    if len(present) == 2:  # One margin, for the second class against the first.
+        margins.insert(0, (-margins[0][0], -margins[0][1]))
+    absent = [(int(number), np.zeros(1), -1.0) for number in np.setdiff1d(np.arange(len(boosts)), present)]
+    return [(number, *margin) for number, margin in zip(present, margins, strict=True)] + absent
 
 
 def _edges(counts: csr_array, weights: np.ndarray) -> csr_array:
     """(1 + log count) x weight, with each text's edges scaled to unit length."""
-    edges = counts.copy()
-    edges.data = (1 + np.log(edges.data)) * weights[edges.indices]
-    return diags_array(1 / np.sqrt(np.maximum(edges.power(2).sum(axis=1), 1e-12))) @ edges
+    values, sizes = (1 + np.log(counts.data)) * weights[counts.indices], np.diff(counts.indptr)
+    squares = np.bincount(np.repeat(np.arange(len(sizes)), sizes), values**2, len(sizes))
+    values /= np.repeat(np.sqrt(np.maximum(squares, 1e-12), dtype=np.float32), sizes)
+    return csr_array((values, counts.indices, counts.indptr), counts.shape)

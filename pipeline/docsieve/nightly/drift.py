@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 FORMAT = 1
+PROFILE_FILE = "profile.json"
 MIN_DOCUMENTS = 50
 """Fewer may well all come from one sender, however significant their shift."""
 MIN_SHIFT = 0.2
@@ -40,17 +42,20 @@ class Profile:
     @classmethod
     def of(cls, classified: pa.Table) -> "Profile":
         """From what `Classifier.classify` returns."""
-        words = classified["words"].to_numpy()
+        words, labels = classified["length"].to_numpy(), classified["label"]
         values = {
-            "confidence": classified["confidence"].to_numpy(),
+            "confidence": classified["certainty"].to_numpy(),
             "length": words,
             "unknown_words": classified["unknown_words"].to_numpy() / np.maximum(words, 1),
         }
-        bins = {
-            name: np.bincount(np.searchsorted(edges, values[name], side="right"), minlength=len(edges) + 1)
-            for name, edges in EDGES.items()
-        }
-        return cls(Counter(classified["label"].to_pylist()), bins)
+        labels = pc.list_flatten(labels) if pa.types.is_list(labels.type) else labels
+        return cls(Counter(labels.to_pylist()), {name: _histogram(name, found) for name, found in values.items()})
+
+    def with_certainty(self, certainty: np.ndarray | None) -> "Profile":
+        """Shortcuts change how sure the model is, so tonight is compared with validation answered in the same way."""
+        if certainty is None:
+            return self
+        return Profile(self.labels, self.bins | {"confidence": _histogram("confidence", certainty)})
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Profile":
@@ -65,7 +70,7 @@ class Profile:
 
     @property
     def documents(self) -> int:
-        return self.labels.total()
+        return int(self.bins["length"].sum())
 
     def confidence_by_tenth(self) -> dict[str, int]:
         tenths = np.searchsorted(np.arange(1, 10) / 10, [0, *EDGES["confidence"]], side="right")
@@ -97,11 +102,16 @@ def measure_drift(validation: Profile, tonight: Profile) -> Drift:
         return Drift(False, tonight.documents, [])
     labels = sorted(validation.labels | tonight.labels)
     before, now = (np.array([profile.labels[label] for label in labels]) for profile in (validation, tonight))
-    signals = [_compare("labels", before, now, [f'Texts labelled "{label}"' for label in labels])]
+    subjects = [f'Texts labelled "{label}"' for label in labels]
+    signals = [_compare("labels", before, now, subjects)] if before.any() and now.any() else []
     for name, edges in EDGES.items():
         subjects = [_BELOW[name].format(edge) for edge in edges]
         signals.append(_compare(name, validation.bins[name], tonight.bins[name], subjects))
     return Drift(any(signal.alert for signal in signals), tonight.documents, signals)
+
+
+def _histogram(name: str, values: np.ndarray) -> np.ndarray:
+    return np.bincount(np.searchsorted(EDGES[name], values, side="right"), minlength=len(EDGES[name]) + 1)
 
 
 def _compare(name: str, before: np.ndarray, now: np.ndarray, subjects: list[str]) -> Signal:

@@ -14,7 +14,8 @@ from docsieve.nightly.ledger import Ledger
 from docsieve.nightly.output import EMPTY, Output
 from docsieve.store.location import Location
 
-_UNUSED = ("abstained", "words")
+_OPTIONAL = ("abstained", "words")
+_json = json.JSONEncoder(ensure_ascii=False).encode
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 _NUMBER = r"^[+-]\d+(\.\d+)?$"  # Such as the label -1, which is no formula.
 
@@ -27,10 +28,11 @@ def export(out: Location, target: Location) -> int:
     output = Output(out)
     if not (output.predictions / EMPTY).exists():
         raise DocsieveError(f"{out} holds no predictions. Name the folder that `docsieve classify --out` wrote.")
-    sources = sorted(Ledger.read(output).entries)
+    ledger = Ledger.read(output)
+    sources = sorted(ledger.entries)
     if str(target) in sources or target.parent in (output.predictions, output.rejected):
         raise DocsieveError(f"Exporting to {target} would damage an input or the results. Choose another path.")
-    schema = (output.predictions / EMPTY).read_table().drop_columns(_UNUSED).schema
+    schema = (output.predictions / EMPTY).read_table().drop_columns(_unused(ledger)).schema
     rows = 0
 
     def batches() -> Iterator[pa.RecordBatch]:
@@ -46,16 +48,30 @@ def export(out: Location, target: Location) -> int:
     return rows
 
 
+def _unused(ledger: Ledger) -> list[str]:
+    """The optional columns that no result has. One row of each setup's results shows which it fills."""
+    records = (entry.record for entry in ledger.entries.values())
+    unused = list(_OPTIONAL)
+    for source in {record.origin.setup: record.origin.source for record in records if record.predicted}.values():
+        with ledger.output.published(source).predictions.open() as stream:
+            first = next(pq.ParquetFile(stream, pre_buffer=False).iter_batches(1, columns=_OPTIONAL))
+        unused = [name for name in unused if first[name].null_count]
+    return unused
+
+
 def _write_csv(stream: pa.NativeFile, schema: pa.Schema, batches: Iterator[pa.RecordBatch]) -> None:
     stream.write(codecs.BOM_UTF8)  # Without it, Excel assumes a legacy encoding.
     names = _as_text(pa.array(schema.names)).to_pylist()
-    with csv.CSVWriter(stream, pa.schema(zip(names, schema.types, strict=True))) as writer:
+    types = (pa.string() if pa.types.is_list(kind) else kind for kind in schema.types)
+    with csv.CSVWriter(stream, pa.schema(zip(names, types, strict=True))) as writer:
         for batch in batches:
             writer.write(pa.record_batch([_as_text(column) for column in batch.columns], names))
 
 
 def _as_text(cells: pa.Array) -> pa.Array:
-    """Put an apostrophe before each cell that a spreadsheet would run as a formula."""
+    """Put an apostrophe before each cell that a spreadsheet would run as a formula. A list becomes JSON."""
+    if pa.types.is_list(cells.type):
+        return pa.array([None if own is None else _json(own) for own in _rounded(cells).to_pylist()], pa.string())
     if cells.type not in (pa.string(), pa.large_string()):
         return cells
     return pc.if_else(
@@ -65,5 +81,12 @@ def _as_text(cells: pa.Array) -> pa.Array:
 
 def _write_lines(stream: pa.NativeFile, schema: pa.Schema, batches: Iterator[pa.RecordBatch]) -> None:
     for batch in batches:
-        rows = (row | {"confidence": round(row["confidence"], 7)} for row in batch.to_pylist())
-        stream.write("".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows).encode())
+        rows = pa.record_batch([_rounded(column) for column in batch.columns], schema.names).to_pylist()
+        stream.write("".join(_json(row) + "\n" for row in rows).encode())
+
+
+def _rounded(cells: pa.Array) -> pa.Array:
+    """Confidences as the doubles that print with a float's digits."""
+    if cells.type == pa.list_(pa.float32()):
+        return pa.ListArray.from_arrays(cells.offsets, _rounded(cells.values))
+    return pc.round(cells.cast(pa.float64()), 7) if cells.type == pa.float32() else cells

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from docsieve.config.classify import OnChange
 from docsieve.corpus.files import InputFile
 from docsieve.errors import DocsieveError
-from docsieve.nightly.output import EMPTY, Output, file_name, in_threads, predictions_schema
+from docsieve.nightly.output import EMPTY, Output, file_name, in_threads
 from docsieve.nightly.results import FORMAT, Record, read_record
 from docsieve.nightly.setup import Setup
 
@@ -69,14 +69,19 @@ class Ledger:
 
     def adopt(self, setup: Setup, on_change: OnChange) -> None:
         """Work with `setup` from now on, unless that would mix results without the user's consent."""
-        wanted = predictions_schema(setup.keep).names
         if self.entries:
             with self.output.published(next(iter(self.entries))).predictions.open() as stream:
-                existing = pq.ParquetFile(stream).schema_arrow.names
-            if existing != wanted:
+                existing, wanted = pq.ParquetFile(stream).schema_arrow, setup.columns
+            if existing.names != wanted.names:
                 raise DocsieveError(
-                    f"{self.output.predictions} has the columns {', '.join(existing)}, and this run would write "
-                    f"{', '.join(wanted)}. Give the same --keep as before, or a new --out."
+                    f"{self.output.predictions} has the columns {', '.join(existing.names)}, and this run would write "
+                    f"{', '.join(wanted.names)}. Give the same --keep as before, or a new --out."
+                )
+            if existing.types != wanted.types:
+                kinds = ["one label", "lists of labels"][:: 1 if setup.several else -1]
+                raise DocsieveError(
+                    f"{self.output.predictions} has {kinds[0]} for each text, and this model gives {kinds[1]}. "
+                    "Give a new --out."
                 )
         changed = self.setup is None or self.setup.key != setup.key
         mixed = any(entry.record.origin.setup != setup.key for entry in self.entries.values())

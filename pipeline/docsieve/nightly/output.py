@@ -30,12 +30,14 @@ EMPTY = "empty.parquet"
 """A file with no rows, so that `predictions/` and `rejected/` can always be read as tables."""
 
 
-def predictions_schema(keep: Sequence[str]) -> pa.Schema:
+def predictions_schema(keep: Sequence[str], several: bool) -> pa.Schema:
     """A kept column that has the name of one of ours, such as `label`, comes out as `input_label`."""
     names = [f"input_{name}" if name.lower() in PREDICTIONS.names else name for name in keep]
     if len({name.lower() for name in names}) < len(names):
         raise DocsieveError(f"--keep would give two columns the same name: {', '.join(names)}. Leave one out.")
-    return pa.schema([*PREDICTIONS, *(pa.field(name, pa.string()) for name in names)])
+    listed = ("label", "confidence") if several else ()
+    ours = (field.with_type(pa.list_(field.type)) if field.name in listed else field for field in PREDICTIONS)
+    return pa.schema([*ours, *(pa.field(name, pa.string()) for name in names)])
 
 
 def file_name(source: str) -> str:

@@ -27,17 +27,19 @@ class Tally:
 
     profile: Profile = field(default_factory=Profile)
     reasons: Counter[str] = field(default_factory=Counter)
+    abstained: int = 0
 
     @classmethod
     def from_json(cls, text: str) -> "Tally":
         stored = json.loads(text)
-        return cls(Profile.from_json(stored["profile"]), Counter(stored["reasons"]))
+        return cls(Profile.from_json(stored["profile"]), Counter(stored["reasons"]), stored.get("abstained", 0))
 
     def to_json(self) -> str:
-        return json.dumps({"profile": self.profile.to_json(), "reasons": self.reasons}, separators=(",", ":"))
+        stored = {"profile": self.profile.to_json(), "reasons": self.reasons, "abstained": self.abstained}
+        return json.dumps(stored, separators=(",", ":"))
 
     def __add__(self, other: "Tally") -> "Tally":
-        return Tally(self.profile + other.profile, self.reasons + other.reasons)
+        return Tally(self.profile + other.profile, self.reasons + other.reasons, self.abstained + other.abstained)
 
 
 class Results(NamedTuple):

@@ -2,8 +2,11 @@
 
 from functools import cached_property
 
+import pyarrow as pa
+
 from docsieve.config.base import Section
 from docsieve.config.reading import ReadSettings
+from docsieve.nightly.output import predictions_schema
 from docsieve.store.digests import digest
 
 
@@ -11,16 +14,29 @@ class Setup(Section):
     model: str
     reading: ReadSettings
     keep: tuple[str, ...] = ()
+    several: bool = False
+    """Whether the model gives a text several labels."""
+    budget: float | None = None
+    """None when the model takes no shortcut."""
+    precision: float | None = None
+    explain: bool = False
 
     @cached_property
     def key(self) -> str:
         return digest(self._choices())
 
+    @property
+    def columns(self) -> pa.Schema:
+        return predictions_schema(self.keep, self.several)
+
     def changes_from(self, earlier: "Setup") -> list[str]:
-        before = earlier._choices()
-        return [f"{name} was {before[name]}, now {now}" for name, now in self._choices().items() if now != before[name]]
+        before, after = earlier._choices(), self._choices()
+        pairs = ((name, before.get(name, "not set"), after.get(name, "not set")) for name in before | after)
+        return [f"{name} was {was}, now {now}" for name, was, now in pairs if was != now]
 
     def _choices(self) -> dict[str, str]:
+        """Stored results carry a digest of this, so an option that is off must add nothing to it."""
+        answering = {"the shortcuts' budget": self.budget, "--precision": self.precision, "--explain": self.explain}
         return {
             "the model": self.model,
             "--text-column": ", ".join(self.reading.text_columns),
@@ -28,4 +44,5 @@ class Setup(Section):
             "--encoding": self.reading.encoding or "not set",
             "--format": self.reading.format or "not set",
             "--keep": ", ".join(self.keep) or "not set",
+            **{name: "on" if value is True else str(value) for name, value in answering.items() if value},
         }

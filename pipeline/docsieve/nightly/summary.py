@@ -28,6 +28,8 @@ class Summary:
     problems: list[str]
     rows_in: int
     predicted: int
+    abstained: int
+    """Of those predicted."""
     rejected: int
     files_done: int
     files_skipped: int

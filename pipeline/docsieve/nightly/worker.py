@@ -12,7 +12,7 @@ from docsieve.corpus.files import InputFile
 from docsieve.corpus.reader import FileError, Part, read_part, split_file
 from docsieve.nightly import tasks
 from docsieve.nightly.drift import Profile
-from docsieve.nightly.output import PREDICTIONS, Output, in_threads, predictions_schema
+from docsieve.nightly.output import PREDICTIONS, Output, in_threads
 from docsieve.nightly.results import Origin, Record, Results, Tally, read_results, write_results
 from docsieve.nightly.setup import Setup
 from docsieve.nightly.tasks import Piece
@@ -55,9 +55,7 @@ class Job:
 
     def stage(self, origin: Origin, results: Iterable[Results]) -> Record:
         """Write one input file's results, ready to be published."""
-        return write_results(
-            self.output.staged(origin.source, self.run), origin, predictions_schema(self.setup.keep), results
-        )
+        return write_results(self.output.staged(origin.source, self.run), origin, self.setup.columns, results)
 
     def join(self, done: Checkpoints) -> Record:
         """Stage a file from all of its checkpoints."""
@@ -72,8 +70,11 @@ class Worker:
         from docsieve.classifier.classifier import Classifier  # A run with nothing to do never imports torch.
 
         self._job = job
-        self._schema = predictions_schema(job.setup.keep)
-        self._classifier = Classifier.load(job.model, expect_id=job.setup.model)
+        self._schema = job.setup.columns
+        setup = job.setup
+        self._classifier = Classifier.load(
+            job.model, budget=setup.budget or 0, precision=setup.precision, explain=setup.explain, expect_id=setup.model
+        )
 
     def __call__(self, task: Sequence[Piece]) -> list[Record | Checkpoints | Failure]:
         """One outcome for each piece. Files of a single batch are classified together, and staged at once."""
@@ -127,18 +128,15 @@ class Worker:
         for batch in batches:
             count = len(batch.documents)
             own, start = classified.slice(start, count), start + count
-            known = {name: batch.documents[name] for name in ("id", "source", "row")}
-            known |= {
-                "label": own["label"],
-                "confidence": own["confidence"],
-                "model": pa.repeat(self._job.setup.model, count),
-            }
-            columns = [
-                known[column.name] if column.name in known else pa.nulls(count, column.type) for column in PREDICTIONS
-            ]
-            columns += [batch.documents[name] for name in self._job.setup.keep]
-            tally = Tally(Profile.of(own), Counter(batch.rejected["reason"].to_pylist()))
-            yield Results(pa.table(columns, schema=self._schema), batch.rejected, tally)
+            columns = {name: batch.documents[name] for name in ("id", "source", "row")}
+            columns |= {name: own[name] for name in ("label", "confidence", "abstained", "words")}
+            columns |= {"model": pa.repeat(self._job.setup.model, count), "run": pa.nulls(count, pa.string())}
+            kept = [batch.documents[name] for name in self._job.setup.keep]
+            table = pa.table([*(columns[name] for name in PREDICTIONS.names), *kept], schema=self._schema)
+            tally = Tally(
+                Profile.of(own), Counter(batch.rejected["reason"].to_pylist()), own["abstained"].to_pylist().count(True)
+            )
+            yield Results(table, batch.rejected, tally)
 
 
 def _is_unchanged(file: InputFile) -> bool:

@@ -12,6 +12,7 @@ from datetime import UTC, datetime
 from functools import partial
 
 from docsieve.classifier.manifest import Manifest, read_manifest
+from docsieve.classifier.policy import Policy
 from docsieve.config.classify import ClassifyOptions
 from docsieve.config.loading import validated
 from docsieve.config.reading import ReadSettings
@@ -21,11 +22,11 @@ from docsieve.corpus.reader import Part
 from docsieve.engine import Engine, LocalEngine, gather
 from docsieve.errors import DocsieveError, TemporaryError
 from docsieve.nightly import tasks
-from docsieve.nightly.drift import Profile
+from docsieve.nightly.drift import PROFILE_FILE, Profile
 from docsieve.nightly.ledger import Ledger
-from docsieve.nightly.output import Output, in_threads, predictions_schema
+from docsieve.nightly.output import Output, in_threads
 from docsieve.nightly.publisher import Publisher
-from docsieve.nightly.results import Record
+from docsieve.nightly.results import Record, Tally
 from docsieve.nightly.setup import Setup
 from docsieve.nightly.summary import Judged, Summary
 from docsieve.nightly.verdict import Verdict, judge
@@ -36,7 +37,6 @@ from docsieve.report.run_page import render_run_page
 from docsieve.store.location import Location
 from docsieve.store.locks import hold
 
-_PROFILE = "profile.json"
 _SCANNED_HERE_BYTES = 256 << 20
 
 
@@ -53,16 +53,18 @@ def classify(
     started = time.monotonic()
     with _explaining_os_errors(out):
         manifest = read_manifest(model)
-        replace(manifest, files={_PROFILE: manifest.files[_PROFILE]}).verify(manifest.folder(model))
-        validation = Profile.from_json((manifest.folder(model) / _PROFILE).read_json())
-        job, files = _prepare(model, manifest, inputs, out, options)
+        replace(manifest, files={PROFILE_FILE: manifest.files[PROFILE_FILE]}).verify(manifest.folder(model))
+        validation = Profile.from_json((manifest.folder(model) / PROFILE_FILE).read_json())
+        policy = Policy.of(manifest, manifest.folder(model), options.answering)
+        validation = validation.with_certainty(policy.validation_certainty())
+        job, files = _prepare(model, manifest, policy, inputs, out, options)
         with hold(job.output.private) as lock:
             publisher = Publisher(job.output, lock)
             ledger = publisher.ledger
             ledger.adopt(job.setup, options.on_change)
             pending = ledger.pending(files)
             log.info("Files to classify: %s. Done before: %s", f"{len(pending):,}", f"{len(files) - len(pending):,}")
-            publisher.begin(predictions_schema(options.keep), job.run)
+            publisher.begin(job.setup.columns, job.run)
             work = _classify_files(job, pending, publisher, run) if pending else _Work()
             publisher.delete_checkpoints(
                 except_for={job.origin(file).key for file in pending if file.source in work.failures}
@@ -85,7 +87,9 @@ def preview(
 ) -> tuple[list[InputFile], int]:
     """The files that a run would classify, and how many it would skip. Takes no lock and writes nothing."""
     with _explaining_os_errors(out):
-        job, files = _prepare(model, read_manifest(model), inputs, out, options)
+        manifest = read_manifest(model)
+        policy = Policy.of(manifest, manifest.folder(model), options.answering)
+        job, files = _prepare(model, manifest, policy, inputs, out, options)
         ledger = Ledger.read(job.output)
         ledger.adopt(job.setup, options.on_change)
         pending = ledger.pending(files)
@@ -93,11 +97,17 @@ def preview(
 
 
 def _prepare(
-    model: Location, manifest: Manifest, inputs: Sequence[str], out: Location, options: ClassifyOptions
+    model: Location, manifest: Manifest, policy: Policy, inputs: Sequence[str], out: Location, options: ClassifyOptions
 ) -> tuple[Job, list[InputFile]]:
     columns = manifest.settings.data.model_dump(include={"text_columns", "id_column"})
     setup = Setup(
-        model=manifest.model_id, reading=validated(ReadSettings, columns | options.reading), keep=options.keep
+        model=manifest.model_id,
+        reading=validated(ReadSettings, columns | options.reading),
+        keep=options.keep,
+        several=manifest.decision.several,
+        budget=policy.budget,
+        precision=options.answering.precision,
+        explain=policy.explain,
     )
     run = f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{uuid.uuid4().hex[:6]}"
     job = Job(model, Output(out), setup, run)
@@ -186,6 +196,7 @@ def _summarise(job: Job, work: _Work, verdict: Verdict, skipped: int, seconds: f
         problems=verdict.problems,
         rows_in=predicted + rejected,
         predicted=predicted,
+        abstained=sum(Tally.from_json(record.tally).abstained for record in work.published if job.setup.precision),
         rejected=rejected,
         files_done=len(work.published),
         files_skipped=skipped,

@@ -3,22 +3,18 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
 from docsieve.config.settings import Settings
 from docsieve.corpus.shards import Corpus, Shard
-from docsieve.features.tokens import Tokenizer, TokenLists, warn_of_unknown
+from docsieve.features.tokens import Pooling, Tokenizer, TokenLists, warn_of_unknown
 from docsieve.progress import Report
 from docsieve.recipes.run import Run
 from docsieve.store.arrays import read_arrays, write_arrays
 from docsieve.store.digests import file_digest
 from docsieve.store.location import Location
-
-if TYPE_CHECKING:
-    from docsieve.features.encoder import Pooling
 
 _WORDS_PER_TASK = 4096
 
@@ -29,7 +25,7 @@ class Encoding:
 
     tokens: Location
     vectors: Location
-    pooling: "Pooling"
+    pooling: Pooling
 
 
 def tokenise(run: Run, encoder: Location, *splits: str) -> Location:
@@ -56,7 +52,7 @@ def fine_tune(run: Run, encoder: Location, tokens: Location) -> Location:
         run.train("Fine-tuning", partial(_fine_tune, folder, encoder, tokens, run.corpus, settings))
 
     inputs = [encoder.parent.name, tokens.name, settings.finetune, settings.encoder.pooling, settings.seed]
-    return run.cache.stage("fine-tuning", 2, inputs, build) / "encoder"
+    return run.cache.stage("fine-tuning", 3, inputs, build) / "encoder"
 
 
 def encode_texts(run: Run, encoder: Location, tokens: Location, *splits: str) -> Location:
@@ -68,7 +64,7 @@ def encode_texts(run: Run, encoder: Location, tokens: Location, *splits: str) ->
         work = [Encoding(tokens / name, folder / name, pooling) for name in names]
         _encode_all(run, f"Encoding the {' and '.join(splits)} texts", encoder, work)
 
-    return run.cache.stage("text-vectors", 1, [_weights(encoder), tokens.name, pooling, splits], build)
+    return run.cache.stage("text-vectors", 1, [weights_key(encoder), tokens.name, pooling, splits], build)
 
 
 def encode_words(run: Run, encoder: Location, vocabulary: Location, ids: Callable[[], pa.Array]) -> Location:
@@ -85,7 +81,7 @@ def encode_words(run: Run, encoder: Location, vocabulary: Location, ids: Callabl
         write_arrays(folder / "words", {"vectors": vectors})
         (folder / "parts").remove()
 
-    inputs = [_weights(encoder), vocabulary.parent.name, run.settings.encoder.max_tokens]
+    inputs = [weights_key(encoder), vocabulary.parent.name, run.settings.encoder.max_tokens]
     return run.cache.stage("word-vectors", 1, inputs, build) / "words"
 
 
@@ -106,7 +102,7 @@ def read_tokens(folder: Location, shards: Sequence[Shard]) -> TokenLists:
     return TokenLists.of(pa.chunked_array(chunks, pa.large_list(pa.int32())))
 
 
-def _weights(encoder: Location) -> list[str]:
+def weights_key(encoder: Location) -> list[str]:
     """For a key. The stage's name is not enough: fine-tuned again on other hardware, it would hold other weights."""
     file = encoder / "model.safetensors"
     return [encoder.parent.name, _digest_once(file, file.info().mtime_ns)]
@@ -137,9 +133,10 @@ def _fine_tune(
 
     encoder = Encoder(source, attention_dropout=settings.finetune.attention_dropout)
     train, validation = ((read_tokens(tokens, corpus.shards[s]), corpus.classes(s)) for s in ("train", "validation"))
-    FineTuning(encoder, settings, len(corpus.labels), train, validation).run(folder, report)
+    heads = FineTuning(encoder, settings, len(corpus.labels), train, validation).run(folder, report)
     if Team.current().leads:
         encoder.save(folder / "encoder")
+        heads.write(folder / "heads.safetensors")
         discard_checkpoint(folder)
 
 

@@ -1,14 +1,21 @@
-"""`docsieve evaluate`: a saved model's scores on labelled documents. Only counts leave the workers."""
+"""`docsieve evaluate`: a saved model's scores on labelled documents. Of the texts, only a few leave the workers."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from docsieve.classifier.manifest import read_manifest
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from docsieve.classifier.manifest import Manifest, read_manifest
+from docsieve.config.classify import Answering
 from docsieve.config.loading import validated
 from docsieve.config.reading import ReadSettings
 from docsieve.config.run import RunOptions
+from docsieve.corpus.labels import Labelling
 from docsieve.corpus.layout import evaluation_files
 from docsieve.corpus.reader import Part
 from docsieve.engine import gather
@@ -16,20 +23,88 @@ from docsieve.errors import DocsieveError
 from docsieve.nightly.tasks import text_bytes
 from docsieve.progress import log, progress
 from docsieve.recipes.engines import for_size, open_engine
+from docsieve.recipes.predictions import Predictions
 from docsieve.recipes.sharding import describe_left_out, group_parts, labelled_rows
 from docsieve.store.location import Location
-from docsieve.training.metrics import Confusion, Metrics, count_confusion, warn_of_unseen_labels
+from docsieve.training.comparison import Comparison, compare
+from docsieve.training.metrics import Marked, Metrics, warn_of_unseen_labels
 
+MOST_MISTAKES = 20
 _TASK_BYTES = 256 << 10
+_EXCERPT_CHARACTERS = 200
+
+
+@dataclass(frozen=True)
+class Mistake:
+    id: str | None
+    source: str
+    row: int
+    truth: list[str]
+    predicted: list[str]
+    certainty: float
+    text: str
+    """Its start."""
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    metrics: Metrics
+    several_labels: bool
+    left_out: Counter[str]
+    mistakes: list[Mistake]
+    """The most confident first."""
+    against: Comparison | None
+
+
+@dataclass(frozen=True)
+class _Scored:
+    rows: pa.Table
+    """The answers, with `id` and the `truth` cell."""
+    mistakes: list[Mistake]
+    left_out: Counter[str]
 
 
 def evaluate(
-    model: Location, labelled: Location, reading: Mapping[str, Any], options: RunOptions
-) -> tuple[Metrics, Counter[str]]:
-    """The scores, and the rows left out by reason. `reading` overrides the columns that the model remembers."""
+    model: Location,
+    labelled: Location,
+    reading: Mapping[str, Any],
+    options: RunOptions,
+    answering: Answering | None = None,
+    against: Location | None = None,
+) -> Evaluation:
+    """`reading` overrides the columns that the model remembers. `against` is a model, or a file of predictions."""
     manifest = read_manifest(model)
-    columns = manifest.settings.data.model_dump(include={"text_columns", "label_column"})
+    columns = manifest.settings.data.model_dump(include={"text_columns", "label_column", "label_separator"})
     settings = validated(ReadSettings, {**columns, **reading})
+    labelling = Labelling(manifest.decision.several or bool(settings.label_separator), settings.label_separator)
+    score = partial(_score, labelled, settings, labelling, options, answering or Answering())
+    # The other side is opened first, so that a mistake in it shows at once.
+    other: Manifest | Predictions | None = None
+    if against:
+        is_model = against.is_dir() and (against / "config.json").exists()
+        other = read_manifest(against) if is_model else Predictions.read(against, settings, labelling)
+    scored = score(model, manifest)
+    if scored.left_out:
+        log.warning("%s", describe_left_out(scored.left_out))
+    truth = labelling.read(scored.rows["truth"].to_pylist())
+    marked = Marked(truth, scored.rows, manifest.labels)
+    metrics, comparison = marked.metrics(), None
+    warn_of_unseen_labels(metrics)
+    if against and other:
+        theirs = other.aligned(scored.rows["id"]) if isinstance(other, Predictions) else score(against, other).rows
+        comparison = compare(marked, Marked(truth, theirs, manifest.labels))
+    return Evaluation(metrics, labelling.several, scored.left_out, scored.mistakes, comparison)
+
+
+def _score(
+    labelled: Location,
+    settings: ReadSettings,
+    labelling: Labelling,
+    options: RunOptions,
+    answering: Answering,
+    model: Location,
+    manifest: Manifest,
+) -> _Scored:
     files = evaluation_files(labelled)
     groups = group_parts(files, settings, _TASK_BYTES)
     options = for_size(options, sum(map(text_bytes, files)))
@@ -37,31 +112,45 @@ def evaluate(
         open_engine(options, read_only=True, shared=[manifest.folder(model), files[0].location]) as engine,
         progress("Evaluating") as report,
     ):
-        counts = gather(
-            engine.map_with(partial(_start, model, manifest.model_id, settings), groups), len(groups), report
-        )
-    confusion, left_out = sum((found for found, _ in counts), Confusion()), sum((n for _, n in counts), Counter[str]())
-    if not confusion:
-        raise DocsieveError(f"No row of {labelled} has both a text and a label. {describe_left_out(left_out)}")
-    if left_out:
-        log.warning("%s", describe_left_out(left_out))
-    metrics = Metrics.of(confusion, manifest.labels)
-    warn_of_unseen_labels(metrics)
-    return metrics, left_out
+        setup = partial(_start, model, manifest.model_id, settings, labelling, answering)
+        scored = _joined(gather(engine.map_with(setup, groups), len(groups), report))
+    if not len(scored.rows):
+        raise DocsieveError(f"No row of {labelled} has both a text and a label. {describe_left_out(scored.left_out)}")
+    return scored
 
 
 def _start(
-    model: Location, model_id: str, settings: ReadSettings
-) -> Callable[[Sequence[Part]], tuple[Confusion, Counter[str]]]:
+    model: Location, model_id: str, settings: ReadSettings, labelling: Labelling, answering: Answering
+) -> Callable[[Sequence[Part]], _Scored]:
     from docsieve.classifier.classifier import Classifier
 
-    classifier = Classifier.load(model, expect_id=model_id)
+    classifier = Classifier.load(model, exact=answering.exact, budget=answering.budget, expect_id=model_id)
 
-    def score(parts: Sequence[Part]) -> tuple[Confusion, Counter[str]]:
-        confusion, left_out = Confusion(), Counter[str]()
-        for rows in labelled_rows(parts, settings, left_out):
-            predicted = classifier.classify(rows["text"])["label"].to_pylist()
-            confusion += count_confusion(rows["label"].to_pylist(), predicted, classifier.labels)
-        return confusion, left_out
+    def score(rows: pa.Table) -> _Scored:
+        answers = classifier.classify(rows["text"]).select(["label", "confidence", "certainty"])
+        truth = labelling.read(rows["label"].to_pylist())
+        wrong = np.flatnonzero(~Marked(truth, answers, classifier.labels).right)
+        worst = wrong[np.argsort(-answers["certainty"].to_numpy()[wrong], kind="stable")[:MOST_MISTAKES]]
+        mistakes = []
+        for number in worst.tolist():
+            place = (rows[name][number].as_py() for name in ("id", "source", "row"))
+            label, certainty = (answers[name][number].as_py() for name in ("label", "certainty"))
+            text = pc.utf8_slice_codeunits(rows["text"][number], 0, _EXCERPT_CHARACTERS).as_py()
+            predicted = label if isinstance(label, list) else [label]
+            mistakes.append(Mistake(*place, truth[number], predicted, certainty, text))  # type: ignore[call-arg]
+        table = answers.append_column("id", rows["id"]).append_column("truth", rows["label"])
+        return _Scored(table, mistakes, Counter())
 
-    return score
+    def score_parts(parts: Sequence[Part]) -> _Scored:
+        left_out = Counter[str]()
+        scored = _joined(list(map(score, labelled_rows(parts, settings, left_out))))
+        return _Scored(scored.rows, scored.mistakes, left_out)
+
+    return score_parts
+
+
+def _joined(pieces: Sequence[_Scored]) -> _Scored:
+    tables = [piece.rows for piece in pieces if len(piece.rows)]
+    mistakes = sorted((found for piece in pieces for found in piece.mistakes), key=lambda found: -found.certainty)
+    left_out = sum((piece.left_out for piece in pieces), Counter[str]())
+    return _Scored(pa.concat_tables(tables) if tables else pa.table({}), mistakes[:MOST_MISTAKES], left_out)

@@ -1,32 +1,61 @@
 """The stages of the word evidence, which every kind of model can use."""
 
+from collections.abc import Sequence
 from functools import partial
 
+import numpy as np
+
 from docsieve.config.settings import EvidenceSettings
-from docsieve.corpus.shards import Corpus
+from docsieve.corpus.shards import Corpus, Shard
+from docsieve.features.nodes import Nodes, split_nodes
 from docsieve.features.vocabulary import Vocabulary
-from docsieve.features.words import split_words, split_words_and_pairs
+from docsieve.features.words import Words, split_words
 from docsieve.models.evidence import Evidence
-from docsieve.recipes.counting import Splitting, build_counts, build_vocabulary, read_counts
+from docsieve.recipes.counting import Splitting, build_vocabulary, read_counts
 from docsieve.recipes.run import Run
+from docsieve.store.arrays import write_sparse
 from docsieve.store.location import Location
 
 
-def fit_evidence(run: Run) -> Location:
-    """The folder of an `Evidence`."""
-    settings = run.settings.evidence
-    splitting = Splitting(split_words_and_pairs, "pairs") if settings.pair_weight else Splitting(split_words, "words")
-    vocabulary = build_vocabulary(run, splitting, settings.min_count, settings.max_words)
-    counts = build_counts(run, splitting, vocabulary)
+def fit_evidence(run: Run, *, final: bool = False) -> Location:
+    """The folder of an `Evidence`.
+
+    The `final` one is saved. It also learns from the validation rows, if those were cut from the training file: they
+    have done their work by then, and are a tenth more data.
+    """
+    settings, corpus = run.settings.evidence, run.corpus
+    kinds = {"pairs": bool(settings.pair_weight), "stems": bool(settings.stem_weight)}
+    splitting = Splitting(partial(split_nodes, **kinds), ["nodes", kinds])
+    vocabulary = build_vocabulary(run, splitting, settings.min_count, settings.most_nodes(len(corpus.labels)))
+
+    def count(folder: Location) -> None:
+        shards = [*corpus.shards["train"], *corpus.shards["validation"]]
+        run.map("Joining texts to words", partial(_count, folder, vocabulary, settings.opening), shards)
+
+    inputs = [corpus.key("train", "validation"), vocabulary.parent.name, settings.opening]
+    counts = run.cache.stage("evidence-edges", 1, inputs, count)
+    splits = ("train", "validation") if final and settings.refit and corpus.validation_was_cut else ("train",)
 
     def build(folder: Location) -> None:
-        run.map(
-            "Weighing word evidence", partial(_fit, run.corpus, vocabulary, counts, settings), [folder / "evidence"]
-        )
+        fit = partial(_fit, corpus, splits, vocabulary, counts, settings)
+        run.map("Weighing word evidence", fit, [folder / "evidence"])
 
-    return run.cache.stage("evidence", 1, [counts.name, settings], build) / "evidence"
+    return run.cache.stage("evidence", 2, [counts.name, settings, splits], build) / "evidence"
 
 
-def _fit(corpus: Corpus, vocabulary: Location, counts: Location, settings: EvidenceSettings, out: Location) -> None:
-    matrix = read_counts(counts, corpus.shards["train"])
-    Evidence.fit(Vocabulary.read(vocabulary), matrix, corpus.classes("train"), len(corpus.labels), settings).write(out)
+def _count(folder: Location, vocabulary: Location, opening: float, shard: Shard) -> None:
+    nodes, words = Nodes(Vocabulary.read(vocabulary).words), Words.of(split_words(shard.texts()))
+    write_sparse(folder / shard.name, nodes.counts(words, list(nodes.find(words)), opening))
+
+
+def _fit(
+    corpus: Corpus,
+    splits: Sequence[str],
+    vocabulary: Location,
+    counts: Location,
+    settings: EvidenceSettings,
+    out: Location,
+) -> None:
+    matrix = read_counts(counts, [shard for split in splits for shard in corpus.shards[split]])
+    labels = np.concatenate([corpus.classes(split) for split in splits])
+    Evidence.fit(Vocabulary.read(vocabulary), matrix, labels, len(corpus.labels), settings).write(out)

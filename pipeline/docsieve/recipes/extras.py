@@ -6,7 +6,7 @@ from docsieve.graphs.statistics import GraphStatistics
 from docsieve.progress import log, progress
 from docsieve.recipes.run import Fitted, Run
 from docsieve.report.tsne import FEWEST_TEXTS, Plot, tsne_plot
-from docsieve.training.metrics import TextEdgeScores
+from docsieve.training.result import TextEdgeScores
 
 
 @dataclass(frozen=True)
@@ -32,10 +32,10 @@ def _plot(run: Run, fitted: Fitted) -> Plot | None:
     corpus, settings = run.corpus, run.settings
     split = "test" if corpus.rows("test") else "validation"
     if corpus.rows(split) < FEWEST_TEXTS or not fitted.vectors:
-        log.warning("There is no t-SNE plot: it needs the vectors of at least %d %s texts.", FEWEST_TEXTS, split)
+        log.info("There is no t-SNE plot: it needs the vectors of at least %d %s texts.", FEWEST_TEXTS, split)
         return None
-    given = zip(corpus.classes(split), corpus.column(split, "label"), strict=True)
-    labels = [corpus.labels[number] if number >= 0 else label for number, label in given]
+    given = zip(corpus.main_classes(split), corpus.truth(split), strict=True)
+    labels = [corpus.labels[number] if number >= 0 else ", ".join(own) or "no label" for number, own in given]
     vectors = fitted.vectors(split)
     with progress("Drawing the t-SNE plot"):
         return tsne_plot(vectors, labels, settings.report.tsne_texts, settings.seed)

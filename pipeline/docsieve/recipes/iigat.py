@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from docsieve.classifier.scores import Scores
 from docsieve.config.iigat import IigatSettings
 from docsieve.config.settings import Settings
 from docsieve.corpus.shards import Corpus, Shard
@@ -59,14 +58,14 @@ def fit_iigat(run: Run) -> Fitted:
 
     scorer = IigatScorer(trained, settings)
 
-    def scores(split: str) -> Scores:
-        return Scores.join([scorer(shard.texts()) for shard in run.corpus.shards[split]])
+    def logits(split: str) -> np.ndarray:
+        return np.concatenate([scorer.logits(shard.texts()) for shard in run.corpus.shards[split]])
 
     def vectors(split: str) -> Iterator[np.ndarray]:
         return (scorer.vectors(shard.texts()) for shard in run.corpus.shards[split])
 
     files = {name: trained / name for name in _SAVED}
-    return Fitted(files, scores, {"Graph network": trained / "history.json"}, vectors=vectors)
+    return Fitted(files, logits, {"Graph network": trained / "history.json"}, vectors=vectors)
 
 
 def prepare_graphs(run: Run) -> DocumentGraphs:

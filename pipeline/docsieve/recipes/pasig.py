@@ -1,6 +1,6 @@
 """PaSIG's stages, from a sharded corpus to a trained network."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import TYPE_CHECKING
@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array, vstack
 
-from docsieve.classifier.scores import Scores
+from docsieve.calibration.exits import Readings
+from docsieve.classifier.cascade import HEADS_FILE, RANGES_FILE
 from docsieve.config.settings import Settings
 from docsieve.corpus.shards import Corpus, Shard
 from docsieve.features.pretrained import pretrained
@@ -18,9 +19,11 @@ from docsieve.features.vocabulary import Vocabulary
 from docsieve.features.words import Splitter, split_words, stop_words
 from docsieve.graphs.statistics import GraphStatistics
 from docsieve.graphs.text_graph import TextGraph, edges_into_texts, text_word_edges
+from docsieve.models.heads import Heads
 from docsieve.progress import Report
 from docsieve.recipes.counting import Splitting, build_counts, build_vocabulary, read_counts
 from docsieve.recipes.encoding import encode_texts, encode_words, fine_tune, read_vectors, tokenise
+from docsieve.recipes.exits import encoder_heads, int8_ranges, read_validation
 from docsieve.recipes.mean_vectors import average_texts, look_up_words
 from docsieve.recipes.run import Fitted, Run
 from docsieve.recipes.text_edges import TextEdges, build_text_edges
@@ -84,10 +87,14 @@ def fit_pasig(run: Run) -> Fitted:
         histories["Sentence encoder"] = inputs.text_edges.tuned / "history.json"
     trained = run.cache.stage("network", 1, [run.corpus.key("train", "validation"), upstream, own], build)
     network, for_split = trained / "network.safetensors", cache(partial(_for_split, run, inputs))
-    edges = inputs.text_edges
+    edges, heads = inputs.text_edges, inputs.encoder and encoder_heads(run, inputs.encoder, inputs.text_vectors)
     return Fitted(
         files={**files, "network.safetensors": network},
-        scores=lambda split: _scores(for_split(split), network, settings, split),
+        logits=lambda split: _logits(for_split(split), network, settings, split),
+        split=inputs.split,
+        encoder_logits=(lambda split: _encoder_logits(for_split(split), heads, split)) if heads else None,
+        # With text edges a second encoder reads every text, so shortcuts through the first would save little.
+        read_exits=partial(_read_exits, run, inputs, network, heads) if heads and not edges else None,
         histories={**histories, "Graph network": trained / "history.json"},
         vectors=lambda split: _document_vectors(for_split(split), network, settings, split),
         graph=lambda: run.map("Measuring the graph", partial(_measure, inputs), [settings])[0],
@@ -202,13 +209,33 @@ def _for_split(run: Run, inputs: GraphInputs, split: str) -> GraphInputs:
     return replace(inputs, text_vectors=vectors, text_edges=inputs.text_edges and inputs.text_edges.for_test(run))
 
 
-def _scores(inputs: GraphInputs, file: Location, settings: Settings, split: str) -> Scores:
-    from docsieve.classifier.pasig import graph_scores
+def _logits(inputs: GraphInputs, file: Location, settings: Settings, split: str) -> np.ndarray:
+    logits = _network(inputs, file, settings)
+    shards = inputs.corpus.shards[split]
+    return np.concatenate([logits(inputs.split(s.texts()), inputs.features(s), inputs.similar(s)) for s in shards])
+
+
+def _network(inputs: GraphInputs, file: Location, settings: Settings) -> Callable[..., np.ndarray]:
+    from docsieve.classifier.pasig import graph_logits
     from docsieve.models.pasig_inference import CachedPaSIG
 
-    score = partial(graph_scores, CachedPaSIG.read(file, settings), Vocabulary.read(inputs.vocabulary), inputs.split)
-    shards = inputs.corpus.shards[split]
-    return Scores.join([score(shard.texts(), inputs.features(shard), inputs.similar(shard)) for shard in shards])
+    return partial(graph_logits, CachedPaSIG.read(file, settings), Vocabulary.read(inputs.vocabulary))
+
+
+def _encoder_logits(inputs: GraphInputs, file: Location, split: str) -> np.ndarray:
+    heads = Heads.read(file)
+    return np.concatenate([heads.logits(heads.depth, inputs.features(shard)) for shard in inputs.corpus.shards[split]])
+
+
+def _read_exits(
+    run: Run, inputs: GraphInputs, network: Location, heads: Location, rows: np.ndarray, int8: bool
+) -> tuple[Readings, dict[str, Location]]:
+    assert inputs.encoder
+    ranges = int8_ranges(run, inputs.encoder) if int8 else None
+    found = read_validation(run, inputs.encoder, heads, ranges, rows)
+    whole = _network(inputs, network, run.settings)(inputs.split(run.corpus.texts("validation", rows)), found.vectors)
+    files = {HEADS_FILE: heads} | ({RANGES_FILE: ranges} if ranges else {})
+    return Readings(whole, found.heads, found.tokens, found.depth, int8=bool(ranges)), files
 
 
 def _document_vectors(inputs: GraphInputs, file: Location, settings: Settings, split: str) -> Iterator[np.ndarray]:
@@ -226,5 +253,5 @@ def _document_vectors(inputs: GraphInputs, file: Location, settings: Settings, s
 
 
 def _measure(inputs: GraphInputs, settings: Settings) -> GraphStatistics:
-    labels, gnn = inputs.corpus.classes("train"), settings.gnn
+    labels, gnn = inputs.corpus.main_classes("train"), settings.gnn
     return GraphStatistics.of(load_graph(inputs, settings), labels, gnn.k1, gnn.k2, settings.seed)

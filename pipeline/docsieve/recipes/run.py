@@ -5,15 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from docsieve.classifier.scores import Scores
+from docsieve.calibration.exits import Readings
 from docsieve.config.settings import Settings
 from docsieve.corpus.shards import Corpus
 from docsieve.engine import Engine, Item, Result, gather
+from docsieve.features.words import Splitter, split_words
 from docsieve.graphs.statistics import GraphStatistics
 from docsieve.progress import Report, progress
 from docsieve.store.cache import Cache
 from docsieve.store.location import Location
-from docsieve.training.metrics import TextEdgeScores
+from docsieve.training.result import TextEdgeScores
 
 
 @dataclass(frozen=True)
@@ -44,10 +45,16 @@ class Fitted:
 
     files: dict[str, Location]
     """The files and folders that its scorer needs, by their names in the saved model."""
-    scores: Callable[[str], Scores]
-    """Its scores for `validation` or `test`, which must have rows."""
+    logits: Callable[[str], np.ndarray]
+    """For `validation` or `test`, which must have rows."""
     histories: dict[str, Location]
     """The `history.json` of each thing that was trained, by title."""
+    split: Splitter = split_words
+    """Into the words of its vocabulary."""
+    encoder_logits: Callable[[str], np.ndarray] | None = None
+    """Those of a linear head on its encoder."""
+    read_exits: Callable[[np.ndarray, bool], tuple[Readings, dict[str, Location]]] | None = None
+    """For those validation rows, and in int8 if asked and able: the network's own logits, and the files they need."""
     vectors: Callable[[str], Iterable[np.ndarray]] | None = None
     """Its document vectors for `validation` or `test`: [rows, width] in the split's order, in pieces of any size."""
     graph: Callable[[], GraphStatistics] | None = None

@@ -1,8 +1,8 @@
 """The first stage: read a labelled corpus, validate it, split it and shard it."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import asdict, dataclass, field
 from functools import partial
 
 import numpy as np
@@ -12,8 +12,9 @@ import pyarrow.compute as pc
 from docsieve.config.reading import ReadSettings
 from docsieve.config.settings import Settings
 from docsieve.corpus.files import InputFile
+from docsieve.corpus.labels import Labelling, unsplit_labels
 from docsieve.corpus.reader import Part, read_part, split_file
-from docsieve.corpus.shards import Corpus, class_numbers
+from docsieve.corpus.shards import Corpus, class_column, class_numbers
 from docsieve.corpus.splits import SPLITS, Cut, check_classes, class_spellings, hash_keys, label_key
 from docsieve.engine import Engine, LocalEngine, gather
 from docsieve.errors import DocsieveError
@@ -60,7 +61,7 @@ def shard_corpus(engine: Engine, cache: Cache, files: dict[str, list[InputFile]]
         (folder / "raw").remove()
 
     content = {split: [_identity(file) for file in found] for split, found in files.items()}
-    corpus = Corpus.read(cache.stage("corpus", 1, [content, settings.data, settings.split], build))
+    corpus = Corpus.read(cache.stage("corpus", 2, [content, settings.data, settings.split], build))
     sizes = ", ".join(f"{corpus.rows(split):,} {split}" for split in SPLITS)
     log.info("%s texts, in %d classes", sizes, len(corpus.labels))
     for note in corpus.notes:
@@ -93,6 +94,26 @@ def labelled_rows(parts: Sequence[Part], settings: ReadSettings, left_out: Count
                 yield rows
 
 
+def split_keys(rows: pa.Table) -> np.ndarray:
+    """The hash by which each of `labelled_rows` is put in a split."""
+    pairs = zip(rows["group"].to_pylist(), rows["text"].to_pylist(), strict=True)
+    return hash_keys(group or text for group, text in pairs)
+
+
+def plan_cut(
+    cells: Sequence[str], keys: np.ndarray, given: Collection[str], settings: Settings
+) -> tuple[Labelling, Cut, Counter[str]]:
+    """From the training file's label cells and `split_keys`. Also counts the labels that stay in training."""
+    labelling = Labelling.of(cells, settings.data.label_separator)
+    lists = labelling.read(cells)
+    labels, hashes = [label for own in lists for label in own], keys.repeat(np.fromiter(map(len, lists), int))
+    names = sorted({label_key(label) for label in set(labels)})
+    classes = class_numbers(labels, names)
+    check_classes(np.bincount(classes), names, settings.data.label_column)
+    cut = Cut.plan(hashes, classes, given, settings.split)
+    return labelling, cut, Counter(label for label, split in zip(labels, cut.splits(hashes), strict=True) if split == 0)
+
+
 def describe_left_out(left_out: Counter[str]) -> str:
     reasons = "; ".join(f"{reason} ({count:,})" for reason, count in left_out.most_common(5))
     return f"Rows left out: {left_out.total():,}. Reasons: {reasons}."
@@ -112,9 +133,8 @@ def _readings(split: str, files: list[InputFile], settings: ReadSettings) -> Ite
 def _read(folder: Location, settings: ReadSettings, reading: _Reading) -> _Read:
     read = _Read()
     for rows in _even_pieces(labelled_rows(reading.parts, settings, read.left_out), reading.shard_bytes):
-        keys = (group or text for group, text in zip(rows["group"].to_pylist(), rows["text"].to_pylist(), strict=True))
         read.pieces.append(folder / f"{reading.split}-{reading.number:05}-{len(read.pieces):05}.parquet")
-        read.pieces[-1].write_table(rows.select(["text", "label"]).append_column("hash", pa.array(hash_keys(keys))))
+        read.pieces[-1].write_table(rows.select(["text", "label"]).append_column("hash", [split_keys(rows)]))
         read.rows += len(rows)
     return read
 
@@ -153,31 +173,32 @@ def _split(
     settings: Settings,
 ) -> None:
     tables = [piece.read_table(["label", "hash"]) for piece in pieces if piece.name.startswith("train")]
-    labels = [label for table in tables for label in table["label"].to_pylist()]
+    cells = [cell for table in tables for cell in table["label"].to_pylist()]
     hashes = np.concatenate([np.empty(0), *(table["hash"] for table in tables)])
-    names = sorted({label_key(label) for label in set(labels)})
-    classes = class_numbers(labels, names)
-    check_classes(np.bincount(classes), names, settings.data.label_column)
-
-    cut = Cut.plan(hashes, classes, given, settings.split)
-    trained = Counter(label for label, split in zip(labels, cut.splits(hashes), strict=True) if split == 0)
+    labelling, cut, trained = plan_cut(cells, hashes, given, settings)
     spellings = class_spellings(trained)
     names = [found[0].strip() for found in spellings]
     with progress("Splitting the corpus") as report:
-        written = gather(engine.map(partial(_write_shards, folder, cut, names), pieces), len(pieces), report)
+        write = partial(_write_shards, folder, cut, names, labelling)
+        written = gather(engine.map(write, pieces), len(pieces), report)
 
     notes = [f"One class, whatever the case and spaces: {found}." for found in spellings if len(found) > 1]
     notes += [describe_left_out(left_out)] if left_out else []
     shards = {split: [entries[split] for entries in written if split in entries] for split in SPLITS}
     notes += [f"The {split} split is empty: the data is too small." for split in SPLITS[1:2] if not shards[split]]
-    (folder / "corpus.json").write_json({"labels": names, "shards": shards, "left_out": left_out, "notes": notes})
+    notes += [] if labelling.several else unsplit_labels(names)
+    index = {"labels": names, "shards": shards, "left_out": left_out, "notes": notes, "labelling": asdict(labelling)}
+    (folder / "corpus.json").write_json(index | {"validation_was_cut": "validation" not in given})
 
 
-def _write_shards(folder: Location, cut: Cut, labels: list[str], piece: Location) -> dict[str, dict[str, str | int]]:
+def _write_shards(
+    folder: Location, cut: Cut, labels: list[str], labelling: Labelling, piece: Location
+) -> dict[str, dict[str, str | int]]:
     table = piece.read_table()
     origin = SPLITS.index(piece.name.partition("-")[0])
     splits = np.full(len(table), origin) if origin else cut.splits(table["hash"].to_numpy())
-    table = table.drop_columns("hash").append_column("class", [class_numbers(table["label"].to_pylist(), labels)])
+    classes = class_column(labelling.read(table["label"].to_pylist()), labels, labelling.several)
+    table = table.drop_columns("hash").append_column("class", classes)
     entries: dict[str, dict[str, str | int]] = {}
     for number in np.unique(splits):
         name, rows = f"{SPLITS[number]}/{piece.name}", table.filter(splits == number)

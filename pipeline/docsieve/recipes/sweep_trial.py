@@ -5,11 +5,12 @@ import time
 
 from docsieve.engine import LocalEngine
 from docsieve.errors import DocsieveError
+from docsieve.recipes.candidate import WHOLE, Candidate
 from docsieve.recipes.evidence import fit_evidence
 from docsieve.recipes.run import Run
-from docsieve.recipes.train import Candidate, Scored
 from docsieve.store.cache import Cache
 from docsieve.sweeps.trials import Result, Trial, Watch
+from docsieve.training.metrics import Metrics
 
 
 def run_trial(cache: Cache, trial: Trial, watch: Watch) -> Result:
@@ -54,7 +55,7 @@ def _train(run: Run, tested: bool, watch: Watch) -> Result:
     return Result(
         "finished",
         validation=_scores(model.validation),
-        test=_scores(model.test() if tested else None),
+        test=_scores(model.test() if tested else {}),
         brier=history["epochs"][history["best_epoch"] - 1]["brier"],
         epochs=len(history["epochs"]),
         seconds=time.monotonic() - started,
@@ -63,8 +64,8 @@ def _train(run: Run, tested: bool, watch: Watch) -> Result:
     )
 
 
-def _scores(scored: Scored | None) -> dict[str, float]:
+def _scores(scored: dict[str, Metrics]) -> dict[str, float]:
     if not scored:
         return {}
-    metrics = scored.metrics
-    return {"accuracy": metrics.accuracy, "macro_f1": metrics.macro_f1, "network_accuracy": scored.parts["network"]}
+    metrics = scored[WHOLE]
+    return {"accuracy": metrics.accuracy, "macro_f1": metrics.macro_f1, "network_accuracy": scored["network"].accuracy}

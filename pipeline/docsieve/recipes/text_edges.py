@@ -19,7 +19,7 @@ from docsieve.recipes.encoding import encode_texts, read_tokens, read_vectors, t
 from docsieve.recipes.run import Run
 from docsieve.store.arrays import read_arrays, read_sparse, write_arrays, write_sparse
 from docsieve.store.location import Location
-from docsieve.training.metrics import TextEdgeScores
+from docsieve.training.result import TextEdgeScores
 
 _SEEN = ("train", "validation")
 
@@ -53,7 +53,7 @@ class TextEdges:
 
     def hit_rate(self, corpus: Corpus, split: str) -> float | None:
         receivers, senders = self.into(corpus.shards[split]).nonzero()
-        hits = corpus.classes(split)[receivers] == corpus.classes("train")[senders]
+        hits = corpus.main_classes(split)[receivers] == corpus.main_classes("train")[senders]
         return float(hits.mean()) if len(hits) else None
 
     def scores(self, corpus: Corpus, test: "TextEdges | None") -> TextEdgeScores:
@@ -116,7 +116,7 @@ def _draw(corpus: Corpus, text_vectors: Location, settings: Settings, folder: Lo
         means = MiniBatchKMeans(count, n_init=3, random_state=settings.seed).fit(vectors["train"])
     for split in _SEEN:
         clusters = means.predict(vectors[split]) if corpus.rows(split) else np.empty(0, np.int64)
-        pairs = draw_pairs(clusters, corpus.classes(split), own.pairs, random)
+        pairs = draw_pairs(clusters, corpus.main_classes(split), own.pairs, random)
         if split == "train" and not len(pairs.same):
             raise DocsieveError("Text edges need two training texts with the same label. Add texts, or turn them off.")
         write_arrays(folder / split, vars(pairs))

@@ -7,7 +7,7 @@ import numpy as np
 from docsieve.config.settings import WordEdgeSettings
 from docsieve.corpus.shards import Shard
 from docsieve.features.vocabulary import Vocabulary
-from docsieve.features.words import Splitter, flatten
+from docsieve.features.words import Splitter, Words
 from docsieve.graphs.word_edges import pmi_edges
 from docsieve.recipes.run import Run
 from docsieve.store.arrays import write_sparse
@@ -31,9 +31,8 @@ def _count(
     vocabulary = Vocabulary.read(file)
 
     def known_words(shard: Shard) -> tuple[np.ndarray, np.ndarray]:
-        words, owners = flatten(split(shard.texts()))
-        ids = vocabulary.ids(words)
-        return ids[ids >= 0], np.bincount(owners[ids >= 0], minlength=shard.rows)
+        owners, ids = vocabulary.ids(Words.of(split(shard.texts())))
+        return ids, np.bincount(owners, minlength=shard.rows)
 
     ids, lengths = map(np.concatenate, zip(*map(known_words, shards), strict=True))
     write_sparse(out, pmi_edges(ids, lengths, len(vocabulary), settings.window, settings.neighbours))

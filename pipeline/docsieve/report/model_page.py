@@ -1,18 +1,93 @@
 """A model's `report.html`."""
 
 from base64 import b64encode
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
+from docsieve.classifier.cascade import Cascade, Point
 from docsieve.config.settings import Settings
+from docsieve.report.charts import Axis, Chart
 from docsieve.report.page import render
 from docsieve.report.tsne import Plot
-from docsieve.training.metrics import TrainingResult
+from docsieve.training.metrics import Calibration, Metrics
+from docsieve.training.result import TrainingResult
 
 _MISTAKES = 10
+_MATRIX_CLASSES = 100
+_FEWEST_IN_A_BIN = 5
+_BUDGETS = (0.1, 0.5, 1, 2, 4)
 
 
-def render_model_page(result: TrainingResult, settings: Settings, plot: Plot | None = None) -> str:
+@dataclass(frozen=True)
+class Matrix:
+    """The confusion of the commonest classes."""
+
+    labels: list[str]
+    cells: list[tuple[int, int, int, float]]
+    """Row, column, count, and that as a share of the row's texts."""
+
+
+def render_model_page(
+    result: TrainingResult, settings: Settings, plot: Plot | None, cascade: Cascade, words: Mapping[str, list[str]]
+) -> str:
     shown = result.test or result.validation
     wrong = [cell for cell in shown.confusion if cell[0] != cell[1]] if shown else []
-    mistakes = sorted(wrong, key=lambda cell: -cell[2])[:_MISTAKES]
-    png = plot and b64encode(plot.png).decode()
-    return render("model.html", result=result, settings=settings, shown=shown, mistakes=mistakes, plot=plot, png=png)
+    default = cascade.within(settings.cascade.budget)
+    return render(
+        "model.html",
+        result=result,
+        settings=settings,
+        shown=shown,
+        mistakes=sorted(wrong, key=lambda cell: -cell[2])[:_MISTAKES],
+        matrix=shown and _matrix(shown),
+        words=words,
+        trust=list(_trust(shown.calibration)) if shown and shown.calibration else [],
+        learning=list(_learning(result)),
+        cascade=cascade,
+        speed=_speed(cascade, default),
+        budgets=[(budget, cascade.within(budget)) for budget in sorted({*_BUDGETS, settings.cascade.budget})],
+        plot=plot,
+        png=plot and b64encode(plot.png).decode(),
+    )
+
+
+def _matrix(metrics: Metrics) -> Matrix:
+    classes = sorted(metrics.classes, key=lambda score: -score.support)[:_MATRIX_CLASSES]
+    places = {score.label: number for number, score in enumerate(classes)}
+    cells = [
+        (places[truth], places[answer], count, min(count / classes[places[truth]].support, 1))
+        for truth, answer, count in metrics.confusion
+        if truth in places and answer in places
+    ]
+    return Matrix(list(places), cells)
+
+
+def _trust(calibration: Calibration) -> Iterator[Chart]:
+    if bins := [(said, seen) for said, seen, count in calibration.bins if count >= _FEWEST_IN_A_BIN]:
+        ends = [1.0, *(value for point in bins for value in point)]
+        axes = Axis.over("Confidence", ends, "%"), Axis.over("Right", ends, "%")
+        yield Chart(f"Calibration: the error is {calibration.error:.3f}", *axes, {"": bins}, diagonal=True)
+    lines = {"": calibration.coverage}
+    yield Chart.of("Precision against coverage", ("Texts answered, surest first", "%"), ("Right", "%"), lines)
+
+
+def _learning(result: TrainingResult) -> Iterator[Chart]:
+    names = {"loss": "Training loss", "brier": "Validation Brier score"}
+    for title, history in result.histories.items():
+        epochs, kept = history["epochs"], history["best_epoch"]
+        lines = {
+            name: [(number, epoch[key]) for number, epoch in enumerate(epochs, 1)]
+            for key, name in names.items()
+            if epochs[0][key] is not None
+        }
+        yield Chart.of(
+            f"{title}: epoch {kept} was kept", ("Epoch", "#"), ("", ""), lines, [*lines.values()][-1][kept - 1]
+        )
+
+
+def _speed(cascade: Cascade, default: Point | None) -> Chart | None:
+    if not (points := [point for point in cascade.curve if point.loss <= _BUDGETS[-1]]):
+        return None
+    lines = {"": [(1 - point.work, -point.loss) for point in points]}
+    marked = (1 - default.work, -default.loss) if default in points and default else None
+    return Chart.of("Speed against accuracy", ("Work saved", "%"), ("Expected change, points", ""), lines, marked)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from docsieve.config.settings import Settings
 from docsieve.features.device import best_device
@@ -15,6 +15,7 @@ from docsieve.models.iigat import Iigat
 from docsieve.progress import Report
 from docsieve.store.location import Location
 from docsieve.training.loop import Plan, fit
+from docsieve.training.objective import summed_loss
 
 _WORDS_AT_ONCE = 16_384
 
@@ -63,9 +64,8 @@ class IigatTraining:
         return [rows[start : start + size] for start in range(0, len(rows), size)]
 
     def losses(self, rows: np.ndarray, seed: int) -> Iterator[Tensor]:
-        labels = torch.from_numpy(self.labels[rows]).to(self.device)
         for part, graphs in graph_batches(self.graphs.take(rows), self.device):
-            yield nn.functional.cross_entropy(self._logits(graphs), labels[part], reduction="sum")  # Eq. 11
+            yield summed_loss(self._logits(graphs), self.labels[rows][part])  # Eq. 11
 
     def validation_logits(self, rows: np.ndarray) -> Tensor:
         batches = graph_batches(self.validation_graphs.take(rows), self.device)

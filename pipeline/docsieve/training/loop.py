@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from docsieve.errors import DocsieveError
 from docsieve.progress import Report
 from docsieve.store.location import Location
+from docsieve.training.objective import validation_sums
 from docsieve.training.team import Team
 
 CHECKPOINT_SECONDS = 90
@@ -32,7 +33,7 @@ class Task(Protocol):
 
     @property
     def validation_labels(self) -> np.ndarray:
-        """Class numbers, with -1 for a label that training lacks."""
+        """As `training.objective` takes them, with -1 for a class that training lacks."""
 
     def batches(self, random: np.random.Generator) -> Sequence[np.ndarray]:
         """One epoch's rows, step by step. Every worker gets the same `random`, and so the same batches."""
@@ -148,10 +149,7 @@ def _end_epoch(task: Task, plan: Plan, state: _State, weights: list[Tensor], tea
     temperatures = _TEMPERATURES if plan.calibrated_later else (1.0,)
     sums = weights[0].new_zeros(1 + len(temperatures))
     if len(own := team.share(np.arange(count))):
-        logits = task.validation_logits(own).float()
-        truth = (torch.from_numpy(task.validation_labels[own])[:, None] == torch.arange(logits.shape[1])).to(logits)
-        right = truth.gather(1, logits.argmax(1, keepdim=True)).sum()
-        sums = torch.stack([right, *(((logits / t).softmax(1) - truth).square().sum() for t in temperatures)])
+        sums = validation_sums(task.validation_logits(own).float(), task.validation_labels[own], temperatures)
     means = _finite(team.sum(sums) / count).tolist() if count else []
     accuracy, brier = (means[0], min(means[1:])) if means else (None, None)
     state.history.append({"loss": state.loss / rows, "brier": brier, "accuracy": accuracy})

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import torch
 from scipy.sparse import csr_array
-from torch import Tensor, nn
+from torch import Tensor
 
 from docsieve.config.settings import Settings
 from docsieve.features.device import best_device
@@ -20,6 +20,7 @@ from docsieve.models.pasig_inference import CachedPaSIG
 from docsieve.progress import Report
 from docsieve.store.location import Location
 from docsieve.training.loop import Plan, fit
+from docsieve.training.objective import summed_loss
 
 _SENDERS_AT_ONCE = 8192
 
@@ -70,8 +71,7 @@ class PasigTraining:
     def losses(self, rows: np.ndarray, seed: int) -> Iterator[Tensor]:
         if self.sampler or self._latest is None or not np.array_equal(self._latest[0], rows):
             self._latest = rows, self._around(self.graph.words + rows, self.settings.gnn.depth, seed)
-        labels = torch.from_numpy(self.labels[rows]).to(self.device)
-        yield nn.functional.cross_entropy(self.model(self._latest[1]), labels, reduction="sum")
+        yield summed_loss(self.model(self._latest[1]), self.labels[rows])
 
     def validation_logits(self, rows: np.ndarray) -> Tensor:
         return self.cached().logits(self.validation.features[rows], self.validation.edges[rows])

@@ -1,0 +1,64 @@
+"""From the cells of a label column, which the reader gives as strings, to each text's labels."""
+
+import ast
+import json
+import re
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from docsieve.corpus.splits import label_key
+
+_QUOTED = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'"""
+_ITEM = re.compile(rf"{_QUOTED}|-?\d++(?:\.\d+)?|null|None|true|false")
+# As JSON, Python and NumPy write a list, and so as it comes back from a CSV file.
+_LIST = re.compile(rf"\s*\[(?:[\s,]*+(?:{_ITEM.pattern}))*+[\s,]*\]\s*")
+
+
+@dataclass(frozen=True)
+class Labelling:
+    """How a corpus writes its labels."""
+
+    several: bool = False
+    separator: str | None = None
+
+    @classmethod
+    def of(cls, cells: Sequence[str], separator: str | None) -> "Labelling":
+        """From the training cells. Some bare numbers in brackets, such as the range [0, 10], are one label."""
+        distinct = set(cells)
+        lists = [cell for cell in distinct if _LIST.fullmatch(cell)]
+        quoted = any('"' in cell or "'" in cell for cell in lists)
+        return cls(bool(separator) or quoted or 0 < len(lists) == len(distinct), separator)
+
+    def read(self, cells: Sequence[str]) -> list[list[str]]:
+        """Each text's labels, without repeats."""
+        known = {cell: self._labels(cell) if self.several else [cell] for cell in set(cells)}
+        return [known[cell] for cell in cells]
+
+    def _labels(self, cell: str) -> list[str]:
+        if _LIST.fullmatch(cell):
+            items = [_unquoted(item) for item in _ITEM.findall(cell) if item not in ("null", "None")]
+        else:
+            items = cell.split(self.separator) if self.separator else [cell]
+        return list({label_key(item): item.strip() for item in items if item.strip()}.values())
+
+
+def unsplit_labels(labels: Sequence[str]) -> list[str]:
+    """A note, if some classes look like other classes joined by a separator."""
+    keys = set(map(label_key, labels))
+    for separator in ",;|":
+        for label in labels:
+            if separator in label and set(map(label_key, label.split(separator))) <= keys:
+                return [f'"{label}" counts as one class. If it is several, pass --label-separator "{separator}".']
+    return []
+
+
+def _unquoted(item: str) -> str:
+    if item[0] not in "\"'":
+        return re.sub(r"\.0+$", "", item)  # As in a column of single numbers.
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            text = json.loads(item, strict=False) if item[0] == '"' else ast.literal_eval(item)
+        return text.encode(errors="replace").decode()
+    except (ValueError, SyntaxError):  # A backslash that starts no escape.
+        return item[1:-1]

@@ -1,0 +1,1 @@
+"""What is wrong with a labelled corpus, and how long training on it will take."""

@@ -1,0 +1,63 @@
+"""What a saved model learns from validation besides its mix: its cascade, its held-out answers and its profile."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from docsieve.calibration.exits import FEWEST_TEXTS, Readings, Sample, fit_cascade, held_out
+from docsieve.classifier.cascade import CASCADE_FILE, HELD_OUT_FILE
+from docsieve.classifier.decision import mix
+from docsieve.corpus.shards import sample_rows
+from docsieve.features.vocabulary import Vocabulary
+from docsieve.features.words import Words
+from docsieve.nightly.drift import PROFILE_FILE, Profile
+from docsieve.recipes.candidate import WHOLE, Candidate
+from docsieve.store.location import Location
+
+_MOST_TEXTS = 5000
+
+
+def calibrate(model: Candidate, scratch: Location) -> dict[str, Location]:
+    """Writes the files in `scratch`, and gives all that the cascade needs by their names in the saved model."""
+    corpus, settings, whole = model.run.corpus, model.run.settings, model.mixes[WHOLE]
+    files = {PROFILE_FILE: scratch / PROFILE_FILE}
+    if not corpus.rows("validation"):
+        files[PROFILE_FILE].write_json(Profile().to_json())
+        return files
+    lengths, unknown = _count_words(model)
+    answers = model.answers(WHOLE, whole.fused.held_out)
+    answers = answers.append_column("length", [lengths]).append_column("unknown_words", [unknown])
+    files[PROFILE_FILE].write_json(Profile.of(answers).to_json())
+
+    rows = sample_rows(len(lengths), _MOST_TEXTS)
+    labels, exact = corpus.classes("validation")[rows], whole.fused.held_out[rows]
+    sample = Sample(whole.decision, labels, exact, lengths[rows], unknown[rows])
+    table = held_out(sample, [], [exact, exact])
+    if settings.cascade.enabled and settings.uses_evidence and len(rows) >= FEWEST_TEXTS:
+        readings, needed = _readings(model, sample, rows)
+        cascade, table = fit_cascade(sample, model.logits["words"][rows], readings)
+        cascade.write(scratch / CASCADE_FILE)
+        files |= needed | {CASCADE_FILE: scratch / CASCADE_FILE}
+    table.write(scratch / HELD_OUT_FILE)
+    return files | {HELD_OUT_FILE: scratch / HELD_OUT_FILE}
+
+
+def _count_words(model: Candidate) -> np.ndarray:
+    """[2, validation texts]: their words, and those that the network lacks."""
+    vocabulary = Vocabulary.read(model.fitted.files["vocabulary.parquet"])
+    shards = (Words.of(model.fitted.split(shard.texts())) for shard in model.run.corpus.shards["validation"])
+    return np.hstack([(words.lengths, vocabulary.unknown(words)) for words in shards])
+
+
+def _readings(model: Candidate, sample: Sample, rows: np.ndarray) -> tuple[Readings, dict[str, Location]]:
+    settings, read = model.run.settings.cascade, model.fitted.read_exits
+    if read is None:
+        return Readings(sample.exact, {}, np.maximum(sample.lengths, 1)), {}
+    readings, files = read(rows, settings.int8)
+    if readings.int8:
+        moved = readings.whole - model.logits["network"][rows]
+        whole = sample.exact + mix(model.mixes[WHOLE].fused.fusion[:1], [moved])
+        if sample.losses(whole)[0] <= settings.budget / 2:
+            return replace(readings, whole=whole), files
+        readings, files = read(rows, False)
+    return replace(readings, whole=sample.exact), files

@@ -1,0 +1,96 @@
+import math
+from collections import Counter
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from docsieve.classifier.explain import driving_words
+from docsieve.config.settings import EvidenceSettings
+from docsieve.features.nodes import Nodes, split_nodes
+from docsieve.features.vocabulary import Vocabulary, count_words
+from docsieve.features.words import Words, split_words
+from docsieve.models.evidence import Evidence
+
+words = st.sampled_from(["a", "b", "heart", "hearts", "hearty", "so"])
+texts = st.lists(st.lists(words, max_size=70).map(" ".join), min_size=1, max_size=6)
+
+
+def arrow(values):
+    return pa.array(values, pa.large_string())
+
+
+def vocabulary_of(train, most=999):
+    return Vocabulary.from_counts([count_words(split_nodes(arrow(train), pairs=True, stems=True))], len(train), 1, most)
+
+
+def counts_of(vocabulary, values, opening):
+    nodes, found = Nodes(vocabulary.words), Words.of(split_words(arrow(values)))
+    return nodes.counts(found, list(nodes.find(found)), opening)
+
+
+def fitted(train, labels, classes):
+    vocabulary = vocabulary_of(train)
+    return Evidence.fit(vocabulary, counts_of(vocabulary, train, 3), labels, classes, EvidenceSettings())
+
+
+def test_pairs_do_not_cross_from_one_text_to_the_next():
+    found = split_nodes(arrow(["a b c", "", "d", "e f"]), pairs=True, stems=False).to_pylist()
+    assert found == [["a", "b", "c", "a b", "b c"], [], ["d"], ["e", "f", "e f"]]
+
+
+@settings(derandomize=True, deadline=None, max_examples=40)
+@given(texts, texts, st.integers(1, 30), st.sampled_from([0, 3]))
+def test_node_counts_equal_a_plain_loop(train, unseen, most, opening):
+    vocabulary = vocabulary_of(train, most)
+    expected = []
+    for text in unseen:
+        own, counts = text.split(), Counter()
+        extra = opening * min(max((len(own) - 20) / 40, 0), 1)
+        for names in (own, [word[:5] + "*" for word in own], map(" ".join, pairwise(own))):
+            for position, name in enumerate(names):
+                counts[name] += 1 + extra * math.exp(-position / 12)
+        expected.append([counts[name] for name in vocabulary.words.to_pylist()])
+    np.testing.assert_allclose(counts_of(vocabulary, unseen, opening).toarray(), expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_word_evidence_is_the_sum_of_scores_along_unit_length_edges(classes):
+    train = ["good fine good", "bad poor", "odd so so"][:classes] * 4
+    labels = np.arange(len(train)) % classes
+    evidence = fitted(train, labels, classes)
+
+    shares = np.array([4 + 1 / classes, *[1 / classes] * (classes - 1)]) / 5  # Four texts of one class, and the prior.
+    focus = ((shares * np.log(shares * classes)).sum() + 1e-4) ** 0.25
+    nodes = evidence.vocabulary.words.to_pylist()
+    edges = np.zeros(len(nodes))
+    for node, count, kind in [
+        ("good", 2, 1),
+        ("fine", 1, 1),
+        ("good*", 2, 0.7),
+        ("fine*", 1, 0.7),
+        ("good fine", 1, 0.5),
+    ]:
+        weight = (1 + math.log(len(train) / 5)) * kind * focus
+        assert evidence.weights[nodes.index(node)] == pytest.approx(weight, rel=1e-4)
+        edges[nodes.index(node)] = (1 + math.log(count)) * weight
+    expected = edges / np.linalg.norm(edges) @ evidence.scores + evidence.bias
+    np.testing.assert_allclose(evidence.logits(arrow(["good good fine new"]))[0], expected, atol=1e-5)
+    assert (evidence.logits(arrow(train)).argmax(1) == labels).all()
+
+
+def test_a_label_that_every_text_or_no_text_has_is_learned_as_that():
+    labels = np.array([[True, False, True], [True, False, False]] * 3)
+    assert ((fitted(["up", "down"] * 3, labels, 3).logits(arrow(["up", "down"])) > 0) == labels[:2]).all()
+
+
+def test_driving_words_are_those_that_speak_for_the_chosen_labels_strongest_first():
+    evidence = fitted(
+        ["great", "great", "great", "good great", "bad", "poor bad", "bad", "odd"], np.repeat([0, 1, 2], [4, 3, 1]), 3
+    )
+    weighed = evidence.weigh(Words.of(split_words(arrow(["good bad Great new", "bad odd great", "new", "--"]))))
+    chosen = np.array([[1, 0, 0], [0, 0, 1], [1, 0, 0], [0, 0, 0]], bool)
+    assert driving_words(evidence, weighed, chosen).to_pylist() == [["great", "good"], ["odd"], [], []]

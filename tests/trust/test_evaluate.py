@@ -1,0 +1,75 @@
+import json
+
+import pandas as pd
+import pyarrow as pa
+import pytest
+from scipy.stats import binomtest
+
+import toy
+from docsieve import Classifier
+from docsieve.cli import main
+from docsieve.training.comparison import compare
+from docsieve.training.metrics import Marked
+
+
+@pytest.fixture
+def evaluate(model, corpus, capsys):
+    def run(*flags, labelled=corpus):
+        capsys.readouterr()
+        status = main(["evaluate", str(model), str(labelled), "--json", *map(str, flags)])
+        printed = capsys.readouterr()
+        return printed.err if status else json.loads(printed.out)
+
+    return run
+
+
+def test_the_comparison_is_mcnemars_exact_test():
+    def marked(answers):
+        return Marked([["a"]] * len(answers), pa.table({"label": list(answers)}), "ab")
+
+    found = compare(marked("a" * 15 + "b" * 5 + "a" * 80), marked("b" * 15 + "a" * 85))
+    assert (found.only_ours_right, found.only_theirs_right, found.difference) == (15, 5, 0.1)
+    assert found.p_value == pytest.approx(binomtest(5, 20).pvalue)
+    assert found.significant
+    assert 0 < found.difference_interval[0] < 0.1 < found.difference_interval[1]
+
+
+def test_the_most_confident_mistakes_come_first_with_their_place(evaluate, model, tmp_path):
+    rows = pd.DataFrame(toy.rows(60, seed=1)).assign(label="login")
+    rows.to_csv(tmp_path / "wrong.csv", index=False)
+    answers = Classifier.load(model).predict(rows["text"])
+    wrong = sorted((-answer.confidence, row) for row, answer in enumerate(answers) if answer.label != "login")
+    mistakes = evaluate(labelled=tmp_path / "wrong.csv")["mistakes"]
+    assert [(found["row"], found["id"], found["text"]) for found in mistakes] == [
+        (row + 1, rows["id"][row], rows["text"][row]) for _, row in wrong[:20]
+    ]
+
+
+def test_against_a_model_or_its_own_results_finds_no_difference(evaluate, model, corpus, tmp_path):
+    assert main(["classify", str(model), str(corpus / "test.parquet"), "--out", str(tmp_path)]) == 0
+    for other in (model, tmp_path):
+        found = evaluate("--against", other)["against"]
+        assert (found["difference"], found["p_value"], found["significant"]) == (0, 1, False)
+
+
+def test_predictions_pair_by_id_or_else_by_order_and_never_with_the_truth_beside_them(evaluate, tmp_path):
+    rows = pd.DataFrame(toy.rows(90, seed=1))
+    rows["prediction"] = rows["label"].str.upper().where(rows.index >= 30, "other")
+    rows.sample(frac=1, random_state=0).to_csv(tmp_path / "shuffled.csv", index=False)
+    rows[["prediction"]].rename(columns={"prediction": "label"}).to_parquet(tmp_path / "in-order.parquet")
+    for name in ("shuffled.csv", "in-order.parquet"):
+        found = evaluate("--against", tmp_path / name)["against"]
+        assert (found["other"]["accuracy"], found["significant"]) == (2 / 3, True)
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        (["id", "label"], "no prediction for 80 of the 90"),
+        (["label"], "Cannot pair the 10"),
+        (["id", "text"], "is neither"),
+    ],
+)
+def test_predictions_that_cannot_be_paired_are_refused(columns, message, evaluate, tmp_path):
+    pd.DataFrame(toy.rows(10, seed=1))[columns].to_csv(tmp_path / "few.csv", index=False)
+    assert message in evaluate("--against", tmp_path / "few.csv")
