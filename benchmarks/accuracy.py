@@ -1,54 +1,205 @@
-"""Test accuracy of PaSIG and PaSIG-S with default settings, beside TF-IDF with a linear SVM.
+"""The tables of docs/results.md: every model's test accuracy beside the baselines, and how far to trust the default.
 
-    python benchmarks/accuracy.py data/mr data/ohsumed
+    python benchmarks/accuracy.py data/* --out out/accuracy [--word-vectors FILE] [--seeds N] [--only NAME...]
 
-The encoder is fine-tuned once for each corpus. Every stage is cached, so a stopped run goes on where it was.
+The encoder is fine-tuned once for each corpus, and the seeds are the graph network's. Each figure is stored in --out
+as it is measured, so a stopped run goes on where it was: delete a corpus's folder there to measure it again. The
+default model is left there too, for the other benchmarks. "paper" needs NLTK's English stop words.
 """
 
 import argparse
+import json
 import logging
+import random
+from dataclasses import asdict
+from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.metrics import f1_score
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MultiLabelBinarizer
 from sklearn.svm import LinearSVC
 
+from docsieve import Classifier, DocsieveError
 from docsieve.config.loading import resolve
+from docsieve.config.presets import preset
 from docsieve.config.run import RunOptions
+from docsieve.corpus.layout import training_files
+from docsieve.engine import LocalEngine
+from docsieve.features.words import split_words
+from docsieve.recipes.candidate import Candidate
+from docsieve.recipes.run import Run
+from docsieve.recipes.sharding import shard_corpus
 from docsieve.recipes.train import train
+from docsieve.store.cache import Cache
 from docsieve.store.location import Location
-from docsieve.store.on_disk import scratch_folder
+from docsieve.training.metrics import Marked, wilson
+
+PRECISION = 0.95
+EXPLAINED_TEXTS = 300
+VARIANTS = {
+    "paper": {key: preset("pasig", "paper")[key] for key in ("words", "graph", "gnn", "evidence")},
+    "pasig": {},
+    "pasig-s": {"model": "pasig-s"},
+    "iigat": {"model": "iigat"},
+    "iigat-static": {"model": "iigat"},
+    "pasig-no-graph": {"graph.enabled": False},
+    "pasig-s-no-graph": {"model": "pasig-s", "graph.enabled": False},
+    "fast": {"preset": "fast"},
+    "best": {"preset": "best"},
+}
+# BertGCN or RoBERTaGCN, whichever is higher (Lin et al. 2021), then the IIGAT paper and the PaSIG paper.
+PUBLISHED = {
+    "20ng": ("89.5", "", "93.22"),
+    "r8": ("98.2", "98.29", "98.78"),
+    "r52": ("96.6", "95.88", "98.05"),
+    "ohsumed": ("72.8", "71.56", "80.94"),
+    "mr": ("89.7", "80.56", "86.90"),
+}
+
+
+def split(folder, name):
+    table = pq.read_table(folder / f"{name}.parquet").to_pydict()
+    return table["text"], table["label"]
 
 
 def baseline(folder):
-    fit, test = (pq.read_table(f"{folder}/{split}.parquet").to_pydict() for split in ("train", "test"))
-    svm = make_pipeline(TfidfVectorizer(sublinear_tf=True), LinearSVC()).fit(fit["text"], fit["label"])
-    return svm.score(test["text"], test["label"])
+    """Trained on the whole training file. With one label per text, micro-F1 is accuracy."""
+    (texts, labels), (unseen, truth), svm = split(folder, "train"), split(folder, "test"), LinearSVC()
+    if isinstance(labels[0], list):
+        binary = MultiLabelBinarizer().fit(labels + truth)
+        labels, truth, svm = binary.transform(labels), binary.transform(truth), OneVsRestClassifier(svm)
+    predicted = make_pipeline(TfidfVectorizer(sublinear_tf=True), svm).fit(texts, labels).predict(unseen)
+    return {"exact": {"micro_f1": f1_score(truth, predicted, average="micro")}}
 
 
-def docsieve(folder, changes, seeds):
-    with scratch_folder() as scratch:
-        every = (resolve({**changes, "seed": seed, "encoder.seed": 0}) for seed in range(seeds))
-        return [train(Location.of(folder), scratch, settings, RunOptions(engine="local")) for settings in every]
+def variant(folder, changes):
+    """The test scores of the whole model and of its parts."""
+    settings, cache, engine = resolve(changes), Cache.at(None), LocalEngine()
+    corpus = shard_corpus(engine, cache, training_files(Location.of(folder)), settings)
+    scores = Candidate(Run(engine, cache, settings, corpus)).test()
+    return {name: {"micro_f1": found.micro_f1, "macro_f1": found.macro_f1} for name, found in scores.items()}
 
 
-def spread(fractions):
-    return f"{100 * np.mean(fractions):.2f} ± {100 * np.std(fractions):.2f}"
+def default(folder, model):
+    result = train(Location.of(folder), Location.of(model), resolve({"encoder.seed": 0}), RunOptions(engine="local"))
+    best = max((share for share, right in result.test.calibration.coverage if right >= PRECISION), default=0)
+    return {name: asdict(part) for name, part in result.parts.items()} | {"best_coverage": best}
+
+
+def abstaining(folder, model):
+    texts, labels = split(folder, "test")
+    try:
+        classifier = Classifier.load(model, precision=PRECISION)
+    except DocsieveError as error:
+        return {"refused": str(error)}
+    answers = classifier.classify(pa.array(texts))
+    right = Marked([own if isinstance(own, list) else [own] for own in labels], answers, classifier.labels).right
+    answered = right[~answers["abstained"].to_numpy()]
+    interval = wilson(answered.mean(), len(answered))
+    return {"precision": answered.mean(), "interval": interval, "coverage": len(answered) / len(texts)}
+
+
+def explaining(folder, model):
+    """How far the first label's probability falls without the given words, and without as many random ones."""
+    draw, classifier = random.Random(0), Classifier.load(model, explain=True)
+    lists = split_words(pa.array(draw.sample(split(folder, "test")[0], EXPLAINED_TEXTS), pa.large_string())).to_pylist()
+    answers = classifier.predict(map(" ".join, lists))
+    columns = [classifier.labels.index(np.ravel(answer.label)[0]) for answer in answers]
+    before = np.array([np.ravel(answer.confidence)[0] for answer in answers])
+
+    def drop(removed):
+        left = (
+            " ".join(word for word in words if word not in own) or "."
+            for words, own in zip(lists, removed, strict=True)
+        )
+        return np.mean(before - classifier.probabilities(left)[range(len(lists)), columns])
+
+    others = [draw.sample(sorted(set(words)), len(answer.words)) for words, answer in zip(lists, answers, strict=True)]
+    return {"given": drop([answer.words for answer in answers]), "random": drop(others)}
+
+
+def measure(folder, out, args):
+    model = out / "model"
+    steps = {"baseline-0": lambda: baseline(folder), "default-0": lambda: default(folder, model)}
+    steps |= {"abstaining-0": lambda: abstaining(folder, model), "explaining-0": lambda: explaining(folder, model)}
+    for name, changes in VARIANTS.items():
+        if name == "iigat-static":
+            changes = changes | {"words.vectors": args.word_vectors}
+        for seed in range(args.seeds if name != "iigat-static" or args.word_vectors else 0):
+            own = changes | {"seed": seed, "encoder.seed": 0}
+            steps[f"{name}-{seed}"] = lambda own=own: variant(folder, own)
+    out.mkdir(parents=True, exist_ok=True)
+    for step, work in steps.items():
+        name, file = step.rpartition("-")[0], out / f"{step}.json"
+        if (name in args.only if args.only is not None else name != "best") and not file.exists():
+            logging.getLogger("docsieve").info("== %s: %s", folder.name, step)
+            Location.of(file).write_json(work())
+
+
+def stored(out, name):
+    return [json.loads(file.read_text()) for file in sorted(out.glob(f"{name}-[0-9]*.json"))]
+
+
+def cell(out, name, part="exact", key="micro_f1"):
+    """The mean, and the number of seeds if there are several."""
+    values = [100 * found[part][key] for found in stored(out, name) if part in found]
+    return "" if not values else f"{np.mean(values):.2f}" + f" ({len(values)})" * (len(values) > 1)
+
+
+def trust_cells(out):
+    (parts,), (abstained,), (dropped,) = (stored(out, name) or [{}] for name in ("default", "abstaining", "explaining"))
+    cells = [f"{parts[name]['calibration_error']:.3f}" if name in parts else "" for name in ("exact", "default")]
+    if "precision" in abstained:
+        cells += ["{:.1%} ({:.1%} to {:.1%})".format(abstained["precision"], *abstained["interval"])]
+        cells += [f"{abstained['coverage']:.0%}"]
+    else:
+        cells += ["refused" if abstained else "", ""]
+    return [*cells, f"{parts['best_coverage']:.0%}" if parts else "", *(f"{dropped[key]:.2f}" for key in dropped)]
+
+
+TABLES = {
+    "TF-IDF + SVM | Encoder alone | Paper's graph | PaSIG | PaSIG-S | IIGAT | BertGCN | IIGAT paper | PaSIG paper": (
+        lambda out: [
+            cell(out, "baseline"),
+            cell(out, "default", "encoder"),
+            *(cell(out, name) for name in ("paper", "pasig", "pasig-s", "iigat")),
+            *PUBLISHED.get(out.name, [""] * 3),
+        ]
+    ),
+    "Words alone | PaSIG, macro-F1 | With shortcuts | PaSIG, no graph | PaSIG-S, no graph | fast | best": lambda out: [
+        cell(out, "default", "words"),
+        cell(out, "pasig", key="macro_f1"),
+        cell(out, "default", "default"),
+        *(cell(out, name) for name in ("pasig-no-graph", "pasig-s-no-graph", "fast", "best")),
+    ],
+    "IIGAT | Its network alone | With the word vectors | Its network alone": lambda out: [
+        cell(out, name, part) for name in ("iigat", "iigat-static") for part in ("exact", "network")
+    ],
+    "Error, exact | Error, default | Precision | Coverage | Best coverage | Given words | Random words": trust_cells,
+}
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", nargs="+")
-    parser.add_argument("--seeds", type=int, default=2, help="of the graph network; the encoder has one")
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", nargs="+", type=Path, help="folders with train.parquet and test.parquet")
+    parser.add_argument("--out", type=Path, default=Path("out/accuracy"))
+    parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--word-vectors", help="for IIGAT with static vectors")
+    steps = ["baseline", "default", "abstaining", "explaining", *VARIANTS]
+    parser.add_argument("--only", nargs="*", choices=steps, help="default: all but best, which is for a GPU")
     args = parser.parse_args()
     logging.basicConfig(format="%(message)s")
     logging.getLogger("docsieve").setLevel(logging.INFO)
-    print("| Corpus | Model | Accuracy | Macro-F1 | Network alone | Words alone | TF-IDF + SVM |", flush=True)
-    for folder in args.data:
-        svm = baseline(folder)
-        for model in ("pasig", "pasig-s"):
-            runs = docsieve(folder, {"model": model}, args.seeds)
-            scores = [(run.test.accuracy, run.test.macro_f1, *run.accuracy_alone["test"].values()) for run in runs]
-            cells = [Location.of(folder).name, model, *map(spread, zip(*scores, strict=True)), f"{100 * svm:.2f}"]
-            print("|", " | ".join(cells), "|", flush=True)
+    folders = [folder for folder in args.data if (folder / "train.parquet").exists()]
+    for folder in folders:
+        measure(folder, args.out / folder.name, args)
+    print("Test accuracy, or micro-F1 with several labels, in %. One seed, unless a number of them is in brackets.")
+    for heading, cells in TABLES.items():
+        print(f"\n| Corpus | {heading} |\n|" + "---|" * (heading.count("|") + 2))
+        for folder in folders:
+            print("|", " | ".join([folder.name, *cells(args.out / folder.name)]), "|")

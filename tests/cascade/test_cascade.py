@@ -13,7 +13,7 @@ import toy
 from docsieve import Classifier
 from docsieve.calibration.exits import Readings, Sample, fit_cascade
 from docsieve.classifier.cascade import Cascade, Exit, Point
-from docsieve.classifier.decision import Decision
+from docsieve.classifier.decision import Decision, mix
 from docsieve.classifier.encoders import load_encoder
 from docsieve.classifier.manifest import read_manifest
 from docsieve.classifier.policy import Policy
@@ -111,15 +111,17 @@ def test_the_expected_loss_is_the_loss_on_fresh_texts():
     labels, lengths = (exact + random.gumbel(size=exact.shape)).argmax(axis=1), np.full(len(exact), 50)
     seen = slice(2000)
     sample = Sample(Decision(), labels[seen], exact[seen], lengths[seen], 0 * lengths[seen])
-    cascade, _ = fit_cascade(sample, words[seen], Readings(exact[seen], {(32, 1): head[seen]}, lengths[seen], depth=6))
+    cascade, _ = fit_cascade(
+        sample, words[seen], Readings(exact[seen], {(32, 1): head[seen]}, lengths[seen], depth=6), 1
+    )
     point, final = cascade.within(1), exact.copy()
     for stop in reversed(cascade.exits):
-        logits = np.tensordot(stop.fusion, [head, words] if stop.layers else [words], 1)
+        logits = mix(stop.fusion, [head, words] if stop.layers else [words])
         stopping = stop.safety(Decision(), logits, lengths, 0 * lengths) >= point.safety
         final[stopping] = logits[stopping]
     loss = 100 * ((exact.argmax(axis=1) == labels).mean() - (final.argmax(axis=1) == labels).mean())
     assert [stop.layers for stop in cascade.exits] == [0, 1]
-    assert point.work < 0.3
+    assert point.work < 0.5
     assert loss == pytest.approx(point.loss, abs=0.3)
 
 

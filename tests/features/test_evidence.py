@@ -58,7 +58,7 @@ def test_node_counts_equal_a_plain_loop(train, unseen, most, opening):
 
 
 @pytest.mark.parametrize("classes", [2, 3])
-def test_word_evidence_is_the_sum_of_scores_along_unit_length_edges(classes):
+def test_word_evidence_is_the_sum_of_scores_along_normalised_edges(classes):
     train = ["good fine good", "bad poor", "odd so so"][:classes] * 4
     labels = np.arange(len(train)) % classes
     evidence = fitted(train, labels, classes)
@@ -77,7 +77,7 @@ def test_word_evidence_is_the_sum_of_scores_along_unit_length_edges(classes):
         weight = (1 + math.log(len(train) / 5)) * kind * focus
         assert evidence.weights[nodes.index(node)] == pytest.approx(weight, rel=1e-4)
         edges[nodes.index(node)] = (1 + math.log(count)) * weight
-    expected = edges / np.linalg.norm(edges) @ evidence.scores + evidence.bias
+    expected = edges / np.sqrt(edges @ edges + evidence.slack) @ evidence.scores + evidence.bias
     np.testing.assert_allclose(evidence.logits(arrow(["good good fine new"]))[0], expected, atol=1e-5)
     assert (evidence.logits(arrow(train)).argmax(1) == labels).all()
 

@@ -128,6 +128,7 @@ def test_a_large_input_goes_to_ray_and_gives_the_same_rows(model, tmp_path, monk
     (tmp_path / "in/d.parquet").write_bytes(b"PAR1")
     assert night(model, tmp_path, out="local", engine="auto").engine == "local"
     monkeypatch.setattr("docsieve.recipes.engines.RAY_ABOVE_BYTES", 1000)
+    monkeypatch.setattr("docsieve.recipes.engines.RAY_ABOVE_CORES", 0)
     summary = night(model, tmp_path, engine="auto")
     assert (summary.engine, summary.files_done, summary.files_failed) == ("ray", 3, 1)
     difference(tmp_path, "out", "local")

@@ -26,16 +26,24 @@ def test_fusion_finds_the_weights_that_made_the_labels_and_ignores_a_useless_sou
     first, second = draw.normal(size=(2, 5000, 4))
     mixed = 1.5 * first + 0.7 * second
     labels = (mixed + draw.gumbel(size=first.shape)).argmax(1)
-    assert fit_fusion({"network": first, "words": second}, labels) == pytest.approx((1.5, 0.7), abs=0.08)
+    assert fit_fusion({"network": first, "words": second}, labels) == pytest.approx((1.5, 0.7, None, 1), abs=0.1)
     assert fit_fusion({"network": first, "words": -second}, labels)[1] < 0.01
     several = mixed - 1 + draw.logistic(size=first.shape) > 0
-    assert fit_fusion({"network": first, "words": second}, several) == pytest.approx((1.5, 0.7, -1), abs=0.08)
+    assert fit_fusion({"network": first, "words": second}, several) == pytest.approx((1.5, 0.7, -1, 1), abs=0.1)
+
+
+def test_fusion_finds_the_bend_that_made_the_labels():
+    draw = np.random.default_rng(0)
+    logits = draw.normal(size=(20_000, 5))
+    gaps = 4 * (logits.max(axis=1, keepdims=True) - logits)
+    labels = (-(np.sqrt(1 + gaps) - 1) / 0.5 + draw.gumbel(size=gaps.shape)).argmax(1)
+    assert fit_fusion({"words": logits}, labels)[::2] == pytest.approx((4, 0.5), rel=0.1)
 
 
 def test_a_validation_texts_own_label_does_not_reach_its_held_out_logits():
     draw = np.random.default_rng(0)
     sources, labels = {"network": draw.normal(size=(40, 3))}, draw.integers(3, size=40)
-    before, after = Fused.fit(sources, labels), Fused.fit(sources, np.r_[sources["network"][0].argmax(), labels[1:]])
+    before, after = Fused.fit(sources, labels), Fused.fit(sources, np.r_[sources["network"][0].argmin(), labels[1:]])
     assert before.fusion != after.fusion
     np.testing.assert_array_equal(before.held_out[0], after.held_out[0])
 

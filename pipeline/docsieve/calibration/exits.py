@@ -5,20 +5,20 @@ calibrated probabilities instead: changing an answer costs the probability that 
 whole model to be the best judge, and so errs on the safe side.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 
 from docsieve.calibration.fusion import Fused
 from docsieve.classifier.cascade import Cascade, Exit, HeldOut, Point, first_stop
 from docsieve.classifier.decision import Decision
 
 FEWEST_TEXTS = 100
-_SAFETIES = np.geomspace(8, 0.125, 49).round(3).tolist()
-_TYPICAL_SAFETY = 1.25
+_SAFETIES = np.geomspace(8, 0.25, 101).round(3).tolist()
 _LEAST_SAVING = 0.03
-_NEVER = 1e9
 
 
 @dataclass(frozen=True)
@@ -39,16 +39,24 @@ class Sample:
             return (chosen == self.labels).all(axis=1)
         return chosen.argmax(axis=1) == self.labels
 
-    def losses(self, logits: np.ndarray) -> tuple[float, float]:
-        """The expected points of micro-F1, which with one label is accuracy, and of macro-F1 that these give up."""
-        probabilities, exact = self.decision.probabilities(self.exact), self.decision.choose(self.exact)
-        support, scores = probabilities.sum(axis=0), []
-        counted = (support >= 0.5) | exact.any(axis=0)
-        for chosen in (exact, self.decision.choose(logits)):
-            hits, sizes = 2 * (chosen * probabilities).sum(axis=0), chosen.sum(axis=0) + support + 1e-9
-            scores.append([hits.sum() / sizes.sum(), (hits / sizes)[counted].sum() / max(counted.sum(), 1)])
-        micro, macro = np.maximum(100 * np.subtract(scores[0], scores[1]), 0).round(3).tolist()
-        return micro, macro
+    @cached_property
+    def probabilities(self) -> np.ndarray:
+        return self.decision.probabilities(self.exact)
+
+    def expected(self, logits: np.ndarray) -> np.ndarray:
+        """[2, texts, classes]: twice the expected hits, and the labels given plus those expected: F1's two terms."""
+        chosen = self.decision.choose(logits)
+        return np.stack([2 * chosen * self.probabilities, chosen + self.probabilities])
+
+    def loss(self, logits: np.ndarray) -> float:
+        """The points of micro-F1, which with one label is accuracy, that these logits are expected to give up."""
+        exact, own = (_f1(self.expected(found).sum(axis=(1, 2))) for found in (self.exact, logits))
+        return float(exact - own)
+
+    def macro_f1_loss(self, logits: np.ndarray) -> float:
+        exact, own = (self.expected(found).sum(axis=1) for found in (self.exact, logits))
+        counted = exact[1] >= 0.5  # A class that these texts are not expected to have is left out.
+        return float((_f1(exact) - _f1(own))[counted].sum() / max(counted.sum(), 1))
 
 
 @dataclass(frozen=True)
@@ -56,7 +64,7 @@ class Readings:
     """What the network, as the cascade would run it, made of a `Sample`."""
 
     whole: np.ndarray
-    """Its logits. For `fit_cascade`, they are mixed with the words'."""
+    """The whole model's logits."""
     heads: Mapping[tuple[int, int], np.ndarray]
     """The logits of the encoder's heads, by tokens and layers."""
     tokens: np.ndarray
@@ -70,20 +78,20 @@ class _Candidate:
     exit: Exit
     logits: np.ndarray
     safety: np.ndarray
+    terms: np.ndarray
+    """[2, texts], of micro-F1."""
 
 
-def fit_cascade(sample: Sample, words: np.ndarray, readings: Readings) -> tuple[Cascade, HeldOut]:
+def fit_cascade(sample: Sample, words: np.ndarray, readings: Readings, budget: float) -> tuple[Cascade, HeldOut]:
     candidates = [_candidate(sample, 0, 0, {"words": words})]
     candidates += [_candidate(sample, *key, {"head": found, "words": words}) for key, found in readings.heads.items()]
-    chain = _cheapest_chain(candidates, readings)
-    every = np.stack([*(found.logits for found in chain), readings.whole])
-    curve: list[Point] = []
-    for safety in (_NEVER, *_SAFETIES):
-        stages = _stages(chain, safety, len(words))
-        work = round(_work(chain, stages, readings), 4)
-        if not curve or work != curve[-1].work:
-            curve.append(Point(safety, *sample.losses(every[stages, np.arange(len(words))]), work))
-    cascade = Cascade(tuple(found.exit for found in chain), readings.int8, tuple(curve))
+    trace = partial(_trace, readings, *(sample.expected(found).sum(axis=2) for found in (sample.exact, readings.whole)))
+    chain = _cheapest_chain(candidates, readings, lambda chain: float(np.interp(budget, *trace(chain))))
+    every, texts = np.stack([*(found.logits for found in chain), readings.whole]), np.arange(len(words))
+    macro = _smooth([sample.macro_f1_loss(every[_stages(chain, safety), texts]) for safety in _SAFETIES])
+    losses, works = trace(chain)
+    curve = tuple(Point(*point) for point in np.column_stack([_SAFETIES, losses, macro, works]).round(4).tolist())
+    cascade = Cascade(tuple(found.exit for found in chain), readings.int8, curve)
     return cascade, held_out(sample, [found.safety for found in chain], [*every, sample.exact])
 
 
@@ -101,17 +109,14 @@ def _candidate(sample: Sample, tokens: int, layers: int, sources: Mapping[str, n
     own, final = decision.lead(fused.held_out, chosen), decision.lead(sample.exact, chosen)
     cuts = np.maximum(own - final, 0)[own <= np.median(own)]
     found = Exit(tokens, layers, fused.fusion, round(max(float(np.sqrt(2 * np.mean(cuts**2))), 0.05), 4))
-    return _Candidate(found, fused.held_out, found.safety(decision, fused.held_out, sample.lengths, sample.unknown))
+    safety = found.safety(decision, fused.held_out, sample.lengths, sample.unknown)
+    return _Candidate(found, fused.held_out, safety, sample.expected(fused.held_out).sum(axis=2))
 
 
-def _cheapest_chain(candidates: Sequence[_Candidate], readings: Readings) -> list[_Candidate]:
-    """Add the exit that saves most, while one saves enough.
-
-    The losses play no part, or the search would pick whichever exits happen to be right on these few texts.
-    """
-
-    def work(chain: list[_Candidate]) -> float:
-        return _work(chain, _stages(chain, _TYPICAL_SAFETY, len(readings.tokens)), readings)
+def _cheapest_chain(
+    candidates: Sequence[_Candidate], readings: Readings, work: Callable[[list[_Candidate]], float]
+) -> list[_Candidate]:
+    """After the words, add the exit that saves most within the budget, while one saves more than luck would."""
 
     def size(found: _Candidate) -> tuple[float, int]:
         return found.exit.layers * np.minimum(readings.tokens, found.exit.tokens).mean(), found.exit.tokens
@@ -125,8 +130,27 @@ def _cheapest_chain(candidates: Sequence[_Candidate], readings: Readings) -> lis
     return chain
 
 
-def _stages(chain: Sequence[_Candidate], safety: float, texts: int) -> np.ndarray:
-    return first_stop([found.safety >= safety for found in chain], texts)
+def _trace(
+    readings: Readings, exact: np.ndarray, whole: np.ndarray, chain: Sequence[_Candidate]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The loss and the work at each safety. `exact` and `whole` are terms of micro-F1, as a candidate's are."""
+    terms, texts = np.stack([*(found.terms for found in chain), whole], axis=1), np.arange(whole.shape[1])
+    stages = [_stages(chain, safety) for safety in _SAFETIES]
+    losses = [_f1(exact.sum(axis=1)) - _f1(terms[:, own, texts].sum(axis=1)) for own in stages]
+    return _smooth(losses), np.array([_work(chain, own, readings) for own in stages])
+
+
+def _smooth(losses: Sequence[float | np.ndarray]) -> np.ndarray:
+    """Averaged over nearby safeties and never falling, so that no threshold sits just short of one text's mistake."""
+    return np.maximum.accumulate(gaussian_filter1d(np.array(losses), 3, mode="nearest").clip(0))
+
+
+def _f1(terms: np.ndarray) -> np.ndarray:
+    return 100 * terms[0] / np.maximum(terms[1], 1e-9)
+
+
+def _stages(chain: Sequence[_Candidate], safety: float) -> np.ndarray:
+    return first_stop([found.safety >= safety for found in chain], len(chain[0].safety))
 
 
 def _work(chain: Sequence[_Candidate], stages: np.ndarray, readings: Readings) -> float:

@@ -7,16 +7,17 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, log_softmax
 
-from docsieve.classifier.decision import Decision, mix
+from docsieve.classifier.decision import Decision, Fusion, bend, mix
 
-_PRIOR_STRENGTH = 0.5  # The prior matters only with a few dozen texts.
+_POWERS = 0.2, 1.2
+_PRIOR_STRENGTH = 0.05  # The prior matters only with a few dozen texts.
 _FOLDS = 5
-_MOST_LOGITS = 1_000_000  # Far more than two or three weights need.
+_MOST_LOGITS = 200_000  # Far more than a handful of weights need.
 
 
 @dataclass(frozen=True)
 class Fused:
-    fusion: tuple[float, ...]
+    fusion: Fusion
     held_out: np.ndarray
     """Each validation text's mixed logits, by weights that were fitted without it."""
 
@@ -32,35 +33,48 @@ class Fused:
         return cls(fit_fusion(sources, labels), held_out)
 
 
-def fit_fusion(sources: Mapping[str, np.ndarray], labels: np.ndarray) -> tuple[float, ...]:
-    """Positive weights that minimise the validation log loss of the mix, in the form that `mix` takes."""
+def fit_fusion(sources: Mapping[str, np.ndarray], labels: np.ndarray) -> Fusion:
+    """Minimises the validation log loss of the mix. The weights are positive."""
     several = labels.ndim == 2
-    prior = [2.0 if name == "words" else 1 / len(sources) for name in sources] + [0.0] * several
+    prior = np.array([*(2.0 if name == "words" else 1 / len(sources) for name in sources), 0, 1])
     rows = np.arange(len(labels)) if several else np.flatnonzero(labels >= 0)
-    if not len(rows):
-        return tuple(prior)
-    logits = list(sources.values())
-    classes = logits[0].shape[1]
-    rows = np.random.default_rng(0).permutation(rows)[: max(_MOST_LOGITS // classes, 1000)]
-    columns = [found[rows] for found in logits] + [np.ones((len(rows), classes))] * several
-    stacked = np.stack(columns, axis=-1).astype(np.float64)  # [texts, classes, sources]
-    # As in Platt scaling: a validation set without a mistake does not prove that the model makes none.
-    doubt = 1 / (len(rows) + 2)
-    truth = labels[rows] if several else labels[rows, None] == np.arange(classes)
-    targets = np.where(truth, 1 - doubt, doubt / (classes - 1))
+    found = prior
+    if len(rows):
+        classes = next(iter(sources.values())).shape[1]
+        rows = np.random.default_rng(0).permutation(rows)[: max(_MOST_LOGITS // classes, 1000)]
+        stacked = np.stack([*(own[rows] for own in sources.values()), np.ones((len(rows), classes))], axis=-1)
+        # As in Platt scaling: a validation set without a mistake does not prove that the model makes none.
+        doubt = 1 / (len(rows) + 2)
+        truth = labels[rows] if several else labels[rows, None] == np.arange(classes)
+        targets = np.where(truth, 1 - doubt, doubt / (classes - 1))
+        bounds = [*[(1e-3, None)] * len(sources), (None, None), _POWERS]
+        found = minimize(_loss, prior, (prior, stacked, targets, several), jac=True, bounds=bounds, tol=1e-6).x
+    *weights, bias, power = found.round(4).tolist()
+    return *weights, bias if several else None, power
 
-    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        mixed, offset = stacked @ weights, weights - prior
-        if several:
-            value, probabilities = (np.logaddexp(0, mixed) - targets * mixed).sum(), expit(mixed)
-        else:
-            logs = log_softmax(mixed, axis=1)
-            value, probabilities = -(targets * logs).sum(), np.exp(logs)
-        gradient = np.tensordot(probabilities - targets, stacked, axes=2)
-        return value + _PRIOR_STRENGTH * (offset**2).sum() / 2, gradient + _PRIOR_STRENGTH * offset
 
-    bounds = [(1e-3, None)] * len(logits) + [(None, None)] * several
-    return tuple(minimize(loss, prior, jac=True, bounds=bounds).x.round(4).tolist())
+def _loss(
+    fusion: np.ndarray, prior: np.ndarray, stacked: np.ndarray, targets: np.ndarray, several: bool
+) -> tuple[float, np.ndarray]:
+    """And its gradient. `stacked` is [texts, classes, the sources and a 1]."""
+    weights, power = fusion[:-1], fusion[-1]
+    gaps = stacked @ weights
+    if several:
+        logits = bend(gaps, power)
+        value, errors = (np.logaddexp(0, logits) - targets * logits).sum(), expit(logits) - targets
+    else:
+        tops = stacked[np.arange(len(gaps)), gaps.argmax(axis=1)]
+        gaps -= gaps.max(axis=1, keepdims=True)
+        logits = bend(gaps, power)
+        logs = log_softmax(logits, axis=1)
+        value, errors = -(targets * logs).sum(), np.exp(logs) - targets
+    sizes = 1 + np.abs(gaps)
+    raised = 1 + power * np.abs(logits)  # sizes ** power
+    slopes = errors * raised / sizes
+    gradient = np.tensordot(slopes, stacked, axes=2) - (0 if several else slopes.sum(axis=1) @ tops)
+    by_power = (errors * (np.sign(gaps) * raised * np.log(sizes) - logits)).sum() / power
+    offset = fusion - prior
+    return value + _PRIOR_STRENGTH * (offset**2).sum() / 2, np.append(gradient, by_power) + _PRIOR_STRENGTH * offset
 
 
 def fit_decision(logits: np.ndarray, labels: np.ndarray, at_least_one: bool) -> Decision:

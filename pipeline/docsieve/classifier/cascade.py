@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from docsieve.classifier.decision import Decision
+from docsieve.classifier.decision import Decision, Fusion
 from docsieve.store.arrays import read_arrays, write_arrays
 from docsieve.store.location import Location
 
@@ -26,7 +26,7 @@ class Exit:
     tokens: int
     layers: int
     """0 for the words alone."""
-    fusion: tuple[float, ...]
+    fusion: Fusion
     spread: float
     """How much the whole model typically cuts this exit's lead, on the texts where that is small."""
 
@@ -62,13 +62,8 @@ class Cascade:
     """From the most work to the least."""
 
     def within(self, budget: float) -> Point | None:
-        """The last point before the first that costs more: one beyond it would be within the budget by luck."""
-        allowed = None
-        for point in self.curve:
-            if point.budget > budget:
-                break
-            allowed = point
-        return allowed
+        """The point with the least work. The losses never fall along the curve."""
+        return next((point for point in reversed(self.curve) if budget and point.budget <= budget), None)
 
     def write(self, file: Location) -> None:
         file.write_json(asdict(self))

@@ -2,16 +2,28 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from scipy.special import expit, logit, softmax
 
+Fusion = tuple[Any, ...]
+"""A weight for each source of logits; a bias, which is None with one label per text; and the power for `bend`."""
 
-def mix(fusion: Sequence[float], logits: Sequence[np.ndarray]) -> np.ndarray:
-    """A weight for each source of logits and then, with several labels per text, a bias."""
-    weights, bias = fusion[: len(logits)], sum(fusion[len(logits) :])
-    return np.tensordot(weights, np.stack(logits), axes=1) + bias
+
+def mix(fusion: Fusion, logits: Sequence[np.ndarray]) -> np.ndarray:
+    bias, power = fusion[len(logits) :] or (None, 1)  # Format 1 has the weights alone.
+    mixed = np.tensordot(fusion[: len(logits)], np.stack(logits), axes=1)
+    return bend(mixed - mixed.max(axis=1, keepdims=True) if bias is None else mixed + bias, power)
+
+
+def bend(gaps: np.ndarray, power: float) -> np.ndarray:
+    """Shrinks large logits more than small ones, and changes no label.
+
+    With a temperature alone, the few surprises among sure texts make the model too modest about all the others.
+    """
+    return np.sign(gaps) * ((1 + np.abs(gaps)) ** power - 1) / power
 
 
 @dataclass(frozen=True)

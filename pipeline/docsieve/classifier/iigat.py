@@ -47,9 +47,9 @@ class IigatScorer:
     def logits(self, texts: pa.Array) -> np.ndarray:
         return self._apply(self._network, texts)
 
-    def reader(self, texts: pa.Array, lists: pa.Array) -> Callable[[np.ndarray, Exit | None], np.ndarray]:
+    def reader(self, texts: pa.Array, lists: pa.Array) -> Callable[[np.ndarray, Exit | None], list[np.ndarray]]:
         """IIGAT has no exit but the words."""
-        return lambda rows, _: self.logits(texts.take(rows))
+        return lambda rows, _: [self.logits(texts.take(rows))]
 
     def vectors(self, texts: pa.Array) -> np.ndarray:
         """Each text's readout, Eq. 9."""

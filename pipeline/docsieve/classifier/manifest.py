@@ -13,7 +13,7 @@ from dataclasses import asdict, dataclass
 
 from pydantic import ValidationError
 
-from docsieve.classifier.decision import Decision
+from docsieve.classifier.decision import Decision, Fusion
 from docsieve.config.settings import Settings
 from docsieve.errors import DocsieveError
 from docsieve.store.digests import digest, file_digest
@@ -30,8 +30,8 @@ class Manifest:
     """A digest of all that decides a prediction."""
     labels: tuple[str, ...]
     settings: Settings
-    fusion: tuple[float, ...]
-    """The weights of the network's logits and, if there is word evidence, of that, as `mix` takes them."""
+    fusion: Fusion
+    """For the network's logits and, if the model has them, the encoder's head's and the word evidence's."""
     decision: Decision
     files: dict[str, str]
     """The digest of each file in `folder`."""
@@ -41,7 +41,7 @@ class Manifest:
         cls,
         labels: tuple[str, ...],
         settings: Settings,
-        fusion: tuple[float, ...],
+        fusion: Fusion,
         decision: Decision,
         files: Mapping[str, Location],
     ) -> "Manifest":

@@ -29,13 +29,13 @@ class PasigScorer:
             CachedPaSIG.read(folder / "network.safetensors", settings),
             settings.encoder.pooling,
         )
+        self._heads = Heads.read(folder / HEADS_FILE) if (folder / HEADS_FILE).exists() else None
         self._means = self._similar = None
         if settings.words.vectors:
             self._means = MeanVectors(self.vocabulary, folder / "word_vectors.safetensors")
         else:
             self._tokenizer = Tokenizer(folder / "encoder", settings.encoder.max_tokens)
             self._encoder = load_encoder(folder / "encoder", read_arrays(folder / RANGES_FILE) if int8 else None)
-            self._heads = Heads.read(folder / HEADS_FILE) if (folder / HEADS_FILE).exists() else None
             self.threaded = self._encoder.threaded or settings.uses_text_edges
             if settings.words.nodes == "tokens":
                 self.split = self._tokenizer.split
@@ -44,17 +44,18 @@ class PasigScorer:
 
             self._similar = SimilarTexts(folder / "text_edges", settings)
 
-    def reader(self, texts: pa.Array, lists: pa.Array) -> Callable[[np.ndarray, Exit | None], np.ndarray]:
-        """The logits of some of these texts, whose `split` is `lists`, at an exit or from the whole network."""
+    def reader(self, texts: pa.Array, lists: pa.Array) -> Callable[[np.ndarray, Exit | None], list[np.ndarray]]:
         if not self._means:
             encode = self._encoder.reader(TokenLists.of(self._tokenizer.ids(texts)), self._pooling)
 
-        def read(rows: np.ndarray, stop: Exit | None) -> np.ndarray:
-            if stop and self._heads:
-                return self._heads.logits(stop.layers, encode(rows, stop.tokens, stop.layers))
+        def read(rows: np.ndarray, stop: Exit | None) -> list[np.ndarray]:
+            heads = self._heads
+            if stop and heads:
+                return [heads.logits(stop.layers, encode(rows, stop.tokens, stop.layers))]
             features = self._means(texts.take(rows)) if self._means else encode(rows, None, self._encoder.depth)
             similar = self._similar(texts.take(rows)) if self._similar else None
-            return graph_logits(self._network, self.vocabulary, lists.take(rows), features, similar)
+            logits = graph_logits(self._network, self.vocabulary, lists.take(rows), features, similar)
+            return [logits, heads.logits(heads.depth, features)] if heads else [logits]
 
         return read
 

@@ -38,7 +38,7 @@ class Policy:
         cascade = Cascade.read(folder / CASCADE_FILE) if CASCADE_FILE in files else Cascade()
         held_out = HeldOut.read(folder / HELD_OUT_FILE) if HELD_OUT_FILE in files else None
         budget = manifest.settings.cascade.budget if asked.budget is None else asked.budget
-        point = None if asked.exact or not budget else cascade.within(budget)
+        point = None if asked.exact else cascade.within(budget)
         least = None if asked.precision is None else least_certainty(held_out, point, asked.precision)
         return cls(cascade if point else Cascade(), budget if point else None, point, least, asked.explain, held_out)
 

@@ -26,7 +26,8 @@ class Scorer(Protocol):
     threaded: bool
     """Whether one call uses all the hardware."""
 
-    def reader(self, texts: pa.Array, lists: pa.Array) -> Callable[[np.ndarray, Exit | None], np.ndarray]: ...
+    def reader(self, texts: pa.Array, lists: pa.Array) -> Callable[[np.ndarray, Exit | None], list[np.ndarray]]:
+        """For texts whose `split` is `lists`: from some rows to their logits at an exit, or else at the end."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class Stages:
             if stop is None or stop.layers:
                 if read is None:  # Only now, so that a text which stops at the words is never tokenised.
                     read, opened = self.scorer.reader(texts.take(left), lists.take(left)), left
-                sources.insert(0, read(np.searchsorted(opened, left), stop))
+                sources = read(np.searchsorted(opened, left), stop) + sources
             logits[left] = found = mix(stop.fusion if stop else self._manifest.fusion, sources)
             if stop and policy.point:
                 safety = stop.safety(decision, found, words.lengths[left], unknown[left])

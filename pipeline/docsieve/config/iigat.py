@@ -60,8 +60,8 @@ class IigatSettings(Section):
     """The most epochs. The best on validation is kept."""
     min_steps: int = Field(default=200, ge=0)
     """On little data, `epochs` and `patience` are multiplied so that there are this many steps."""
-    patience: int | None = Field(default=4, ge=1)
-    """Stop after this many epochs without a better validation score."""
+    patience: int | None = Field(default=None, ge=1)
+    """Stop after this many epochs without a better validation score. Under `linear`, the last are often the best."""
 
 
 _WORDS = {"min_count": 2, "max_words": 100_000}
@@ -76,7 +76,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "best": {
         "words": _WORDS,
         "encoder": _ROBERTA,
-        "iigat": {"depth": 3, "epochs": 24, "patience": 8},
+        "iigat": {"depth": 3, "epochs": 24},
     },
     "paper": {
         "words": {"min_count": 5, "max_words": 1_000_000, "stop_words": "english"},
@@ -103,7 +103,6 @@ PRESETS: dict[str, dict[str, Any]] = {
             "batch_size": 128,
             "epochs": 400,
             "min_steps": 0,
-            "patience": None,
         },
     },
 }

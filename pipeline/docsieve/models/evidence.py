@@ -20,6 +20,8 @@ from docsieve.features.words import Words, split_words
 from docsieve.store.arrays import read_arrays, write_arrays
 from docsieve.store.location import Location
 
+_SLACK = 0.25  # Of the median squared length.
+
 
 @dataclass(frozen=True)
 class Weighed:
@@ -40,6 +42,8 @@ class Evidence:
     """[nodes, classes]."""
     bias: np.ndarray
     opening: float
+    slack: float
+    """Added to each text's squared length, so that a word or two do not speak as loudly as a page."""
 
     @classmethod
     def fit(
@@ -51,13 +55,14 @@ class Evidence:
         kinds = np.select([is_pair(names), is_stem(names)], [settings.pair_weight, settings.stem_weight], 1)
         weights = ((1 + vocabulary.idf) * kinds * _divergence(counts, truth) ** settings.focus).astype(np.float32)
         scores, bias = np.zeros((len(names), classes), np.float32), np.zeros(classes, np.float32)
+        slack = _SLACK * float(np.median(_weighed(counts, weights)[1]))
         if len(names):
             sizes = np.maximum(truth.sum(axis=0), 1)
             boosts = (sizes / sizes.mean()) ** -settings.balance
-            cost = settings.cost or min(classes / 5, 1)
-            for number, own, offset in _margins(_edges(counts, weights), labels, boosts, cost):
+            cost = (settings.cost or min(classes / 5, 1)) * (1 + _SLACK)  # The slack shortens the edges.
+            for number, own, offset in _margins(_edges(counts, weights, slack), labels, boosts, cost):
                 scores[:, number], bias[number] = own, offset
-        return cls(vocabulary, weights, scores, bias, settings.opening)
+        return cls(vocabulary, weights, scores, bias, settings.opening, slack)
 
     @cached_property
     def nodes(self) -> Nodes:
@@ -68,7 +73,7 @@ class Evidence:
         return Weighed(words, found, self.margins(self.nodes.counts(words, found, self.opening)))
 
     def margins(self, counts: csr_array) -> np.ndarray:
-        return _edges(counts, self.weights) @ self.scores + self.bias
+        return _edges(counts, self.weights, self.slack) @ self.scores + self.bias
 
     def logits(self, texts: pa.Array) -> np.ndarray:
         return self.weigh(Words.of(split_words(texts))).logits
@@ -82,14 +87,14 @@ class Evidence:
 
     def write(self, folder: Location) -> None:
         self.vocabulary.write(folder / "vocabulary.parquet")
-        arrays = {"weights": self.weights, "scores": self.scores, "bias": self.bias, "opening": np.array(self.opening)}
+        arrays = {name: np.asarray(getattr(self, name)) for name in ("weights", "scores", "bias", "opening", "slack")}
         write_arrays(folder / "scores.safetensors", arrays)
 
     @classmethod
     def read(cls, folder: Location) -> "Evidence":
         arrays = read_arrays(folder / "scores.safetensors")
-        opening = float(arrays.pop("opening", 0))  # Format 1 counts every position alike.
-        return cls(Vocabulary.read(folder / "vocabulary.parquet"), **arrays, opening=opening)
+        opening, slack = (float(arrays.pop(name, 0)) for name in ("opening", "slack"))  # Format 1 has neither.
+        return cls(Vocabulary.read(folder / "vocabulary.parquet"), **arrays, opening=opening, slack=slack)
 
 
 def _one_hot(labels: np.ndarray, classes: int) -> csr_array:
@@ -128,9 +133,14 @@ def _margins(
     return [(number, *margin) for number, margin in zip(present, margins, strict=True)] + absent
 
 
-def _edges(counts: csr_array, weights: np.ndarray) -> csr_array:
-    """(1 + log count) x weight, with each text's edges scaled to unit length."""
+def _weighed(counts: csr_array, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each edge's (1 + log count) x weight, and each text's sum of their squares."""
     values, sizes = (1 + np.log(counts.data)) * weights[counts.indices], np.diff(counts.indptr)
-    squares = np.bincount(np.repeat(np.arange(len(sizes)), sizes), values**2, len(sizes))
-    values /= np.repeat(np.sqrt(np.maximum(squares, 1e-12), dtype=np.float32), sizes)
+    return values, np.bincount(np.repeat(np.arange(len(sizes)), sizes), values**2, len(sizes))
+
+
+def _edges(counts: csr_array, weights: np.ndarray, slack: float) -> csr_array:
+    """With each text's edges scaled to unit length, or a little under."""
+    values, squares = _weighed(counts, weights)
+    values /= np.repeat(np.sqrt(np.maximum(squares + slack, 1e-12), dtype=np.float32), np.diff(counts.indptr))
     return csr_array((values, counts.indices, counts.indptr), counts.shape)

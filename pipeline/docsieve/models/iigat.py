@@ -4,7 +4,6 @@ from typing import cast
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from docsieve.config.iigat import IigatSettings
 from docsieve.graphs.documents_batch import GraphBatch
@@ -12,6 +11,7 @@ from docsieve.models.edge_attention import EdgeAttention, attend
 from docsieve.models.iigat_layer_attention import LayerAttention
 from docsieve.models.kernels import dropout
 
+_MAX = 2  # `embedding_bag`'s number for that mode.
 READOUT_GAIN = 3.0
 """Multiplies the readout's scores, which start at zero, so that they grow as fast as the rest learns."""
 
@@ -79,7 +79,9 @@ class Iigat(nn.Module):
     def _read_out(self, final: Tensor, first_node: Tensor) -> Tensor:
         nodes, sizes = torch.arange(len(final), device=final.device), first_node.diff()
         graph = torch.repeat_interleave(sizes, output_size=len(final))
-        largest = functional.embedding_bag(nodes, final, first_node[:-1], mode="max")
+        # Only the places of the maxima come from this kernel: its own backward pass loops over the channels.
+        *_, places = torch.ops.aten._embedding_bag(final.detach(), nodes, first_node[:-1], mode=_MAX)
+        largest = final.gather(0, places)
         if self.readout_score is None:
             return largest + torch.zeros_like(largest).index_add(0, graph, final) / sizes[:, None]
         scores = final @ (READOUT_GAIN * self.readout_score)

@@ -34,7 +34,7 @@ class Candidate:
         """Each source's, on validation."""
         labels = run.corpus.classes("validation")
         always = labels.ndim == 1 or bool(run.corpus.classes("train").any(axis=1).all())
-        whole = tuple(name for name in self.logits if name != "encoder")
+        whole = tuple(self.logits) if run.settings.uses_evidence else ("network",)
         self.mixes: dict[str, Mixed] = {}
         for name, sources in ({name: (name,) for name in self.logits} | {WHOLE: whole}).items():
             fused = Fused.fit({source: self.logits[source] for source in sources}, labels)
@@ -58,11 +58,11 @@ class Candidate:
     def _logits(self, split: str, evidence: Location | None) -> dict[str, np.ndarray]:
         shards = self.run.corpus.shards[split]
         sources = {"network": self.fitted.logits}
+        if self.fitted.encoder_logits:
+            sources["encoder"] = self.fitted.encoder_logits
         if evidence:
             words = Evidence.read(evidence)
             sources["words"] = lambda _: np.concatenate([words.logits(shard.texts()) for shard in shards])
-        if self.fitted.encoder_logits:
-            sources["encoder"] = self.fitted.encoder_logits
         nothing = np.empty((0, len(self.run.corpus.labels)))
         return {name: logits(split) if shards else nothing for name, logits in sources.items()}
 

@@ -1,14 +1,17 @@
 """The engine that a command's options ask for. Ray starts when it is first given work, and so often not at all."""
 
+import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+import psutil
+
 from docsieve.config.run import RunOptions
 from docsieve.engine import Engine, Item, LocalEngine, Result
 from docsieve.progress import Report
-from docsieve.stages.session import ray_session
+from docsieve.stages.session import has_cluster, ray_session
 from docsieve.store.location import Location
 
 if TYPE_CHECKING:
@@ -16,13 +19,17 @@ if TYPE_CHECKING:
 
 RAY_ABOVE_BYTES = 2 << 20
 """Less text than this is classified before more workers could repay the time that Ray takes to start."""
+RAY_ABOVE_CORES = 4
+"""One process keeps this many busy with its threads, so a Ray of our own would only add to the work."""
 
 
 def for_size(options: RunOptions, text_bytes: float) -> RunOptions:
     """Settle `auto` for classifying that much text."""
     if options.engine != "auto":
         return options
-    return options.model_copy(update={"engine": "local" if text_bytes <= RAY_ABOVE_BYTES else "ray"})
+    few_cores = (psutil.cpu_count() or 1) <= RAY_ABOVE_CORES and not shutil.which("nvidia-smi")
+    local = text_bytes <= RAY_ABOVE_BYTES or (few_cores and not options.max_workers and not has_cluster())
+    return options.model_copy(update={"engine": "local" if local else "ray"})
 
 
 @contextmanager

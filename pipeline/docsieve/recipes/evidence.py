@@ -40,7 +40,7 @@ def fit_evidence(run: Run, *, final: bool = False) -> Location:
         fit = partial(_fit, corpus, splits, vocabulary, counts, settings)
         run.map("Weighing word evidence", fit, [folder / "evidence"])
 
-    return run.cache.stage("evidence", 2, [counts.name, settings, splits], build) / "evidence"
+    return run.cache.stage("evidence", 3, [counts.name, settings, splits], build) / "evidence"
 
 
 def _count(folder: Location, vocabulary: Location, opening: float, shard: Shard) -> None:

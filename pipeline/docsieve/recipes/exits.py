@@ -32,7 +32,6 @@ class Encoded:
     heads: dict[tuple[int, int], np.ndarray]
     """Logits, by tokens and layers."""
     tokens: np.ndarray
-    depth: int
 
 
 def encoder_heads(run: Run, encoder: Location, text_vectors: Location) -> Location:
@@ -75,9 +74,9 @@ def read_validation(run: Run, encoder: Location, heads: Location, ranges: Locati
     folder = run.cache.stage("exits", 1, inputs, build)
     pieces = [read_arrays(folder / str(start)) for start in starts]
     found = {name: np.concatenate([piece[name] for piece in pieces]) for name in sorted(pieces[0])}
-    vectors, tokens, depth = found.pop("vectors"), found.pop("tokens"), Heads.read(heads).depth
+    vectors, tokens = found.pop("vectors"), found.pop("tokens")
     logits = {(int(name.split()[0]), int(name.split()[1])): array for name, array in found.items()}
-    return Encoded(vectors, logits, tokens, depth)
+    return Encoded(vectors, logits, tokens)
 
 
 def _probe(corpus: Corpus, encoder: Location, text_vectors: Location) -> Heads:

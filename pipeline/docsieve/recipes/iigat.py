@@ -54,7 +54,9 @@ def fit_iigat(run: Run) -> Fitted:
         inputs.vocabulary.copy_to(folder / "vocabulary.parquet")
         (inputs.words / "lexicon.json").copy_to(folder / "lexicon.json")
 
-    trained = run.cache.stage("iigat", 1, [inputs.graphs.name, settings.iigat, settings.seed], build)
+    trained = run.cache.stage(
+        "iigat", 2, [inputs.graphs.name, settings.iigat, settings.seed, settings.uses_evidence], build
+    )
 
     scorer = IigatScorer(trained, settings)
 

@@ -9,8 +9,7 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array, vstack
 
-from docsieve.calibration.exits import Readings
-from docsieve.classifier.cascade import HEADS_FILE, RANGES_FILE
+from docsieve.classifier.cascade import HEADS_FILE
 from docsieve.config.settings import Settings
 from docsieve.corpus.shards import Corpus, Shard
 from docsieve.features.pretrained import pretrained
@@ -25,7 +24,7 @@ from docsieve.recipes.counting import Splitting, build_counts, build_vocabulary,
 from docsieve.recipes.encoding import encode_texts, encode_words, fine_tune, read_vectors, tokenise
 from docsieve.recipes.exits import encoder_heads, int8_ranges, read_validation
 from docsieve.recipes.mean_vectors import average_texts, look_up_words
-from docsieve.recipes.run import Fitted, Run
+from docsieve.recipes.run import Exits, Fitted, Run
 from docsieve.recipes.text_edges import TextEdges, build_text_edges
 from docsieve.recipes.whole_graph import refuse_too_large
 from docsieve.recipes.word_edges import build_word_edges
@@ -88,6 +87,7 @@ def fit_pasig(run: Run) -> Fitted:
     trained = run.cache.stage("network", 1, [run.corpus.key("train", "validation"), upstream, own], build)
     network, for_split = trained / "network.safetensors", cache(partial(_for_split, run, inputs))
     edges, heads = inputs.text_edges, inputs.encoder and encoder_heads(run, inputs.encoder, inputs.text_vectors)
+    files |= {HEADS_FILE: heads} if heads and settings.uses_evidence else {}
     return Fitted(
         files={**files, "network.safetensors": network},
         logits=lambda split: _logits(for_split(split), network, settings, split),
@@ -229,13 +229,12 @@ def _encoder_logits(inputs: GraphInputs, file: Location, split: str) -> np.ndarr
 
 def _read_exits(
     run: Run, inputs: GraphInputs, network: Location, heads: Location, rows: np.ndarray, int8: bool
-) -> tuple[Readings, dict[str, Location]]:
+) -> Exits:
     assert inputs.encoder
     ranges = int8_ranges(run, inputs.encoder) if int8 else None
-    found = read_validation(run, inputs.encoder, heads, ranges, rows)
-    whole = _network(inputs, network, run.settings)(inputs.split(run.corpus.texts("validation", rows)), found.vectors)
-    files = {HEADS_FILE: heads} | ({RANGES_FILE: ranges} if ranges else {})
-    return Readings(whole, found.heads, found.tokens, found.depth, int8=bool(ranges)), files
+    found, last = read_validation(run, inputs.encoder, heads, ranges, rows), Heads.read(heads)
+    logits = _network(inputs, network, run.settings)(inputs.split(run.corpus.texts("validation", rows)), found.vectors)
+    return Exits([logits, last.logits(last.depth, found.vectors)], found.heads, found.tokens, last.depth, ranges)
 
 
 def _document_vectors(inputs: GraphInputs, file: Location, settings: Settings, split: str) -> Iterator[np.ndarray]:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from docsieve.calibration.exits import Readings
 from docsieve.config.settings import Settings
 from docsieve.corpus.shards import Corpus
 from docsieve.engine import Engine, Item, Result, gather
@@ -40,6 +39,20 @@ class Run:
 
 
 @dataclass(frozen=True)
+class Exits:
+    """What an encoder, run as the cascade would run it, made of some validation texts."""
+
+    whole: list[np.ndarray]
+    """The logits of the network, and of the encoder's last head."""
+    heads: dict[tuple[int, int], np.ndarray]
+    """By tokens and layers."""
+    tokens: np.ndarray
+    depth: int
+    ranges: Location | None
+    """The file that int8 needs, if it was used."""
+
+
+@dataclass(frozen=True)
 class Fitted:
     """A trained network, still in the cache."""
 
@@ -53,8 +66,8 @@ class Fitted:
     """Into the words of its vocabulary."""
     encoder_logits: Callable[[str], np.ndarray] | None = None
     """Those of a linear head on its encoder."""
-    read_exits: Callable[[np.ndarray, bool], tuple[Readings, dict[str, Location]]] | None = None
-    """For those validation rows, and in int8 if asked and able: the network's own logits, and the files they need."""
+    read_exits: Callable[[np.ndarray, bool], Exits] | None = None
+    """For those validation rows, and in int8 if asked and able."""
     vectors: Callable[[str], Iterable[np.ndarray]] | None = None
     """Its document vectors for `validation` or `test`: [rows, width] in the split's order, in pieces of any size."""
     graph: Callable[[], GraphStatistics] | None = None

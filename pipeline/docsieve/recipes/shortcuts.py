@@ -1,11 +1,9 @@
 """What a saved model learns from validation besides its mix: its cascade, its held-out answers and its profile."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from docsieve.calibration.exits import FEWEST_TEXTS, Readings, Sample, fit_cascade, held_out
-from docsieve.classifier.cascade import CASCADE_FILE, HELD_OUT_FILE
+from docsieve.classifier.cascade import CASCADE_FILE, HELD_OUT_FILE, RANGES_FILE
 from docsieve.classifier.decision import mix
 from docsieve.corpus.shards import sample_rows
 from docsieve.features.vocabulary import Vocabulary
@@ -35,7 +33,7 @@ def calibrate(model: Candidate, scratch: Location) -> dict[str, Location]:
     table = held_out(sample, [], [exact, exact])
     if settings.cascade.enabled and settings.uses_evidence and len(rows) >= FEWEST_TEXTS:
         readings, needed = _readings(model, sample, rows)
-        cascade, table = fit_cascade(sample, model.logits["words"][rows], readings)
+        cascade, table = fit_cascade(sample, model.logits["words"][rows], readings, settings.cascade.budget)
         cascade.write(scratch / CASCADE_FILE)
         files |= needed | {CASCADE_FILE: scratch / CASCADE_FILE}
     table.write(scratch / HELD_OUT_FILE)
@@ -53,11 +51,11 @@ def _readings(model: Candidate, sample: Sample, rows: np.ndarray) -> tuple[Readi
     settings, read = model.run.settings.cascade, model.fitted.read_exits
     if read is None:
         return Readings(sample.exact, {}, np.maximum(sample.lengths, 1)), {}
-    readings, files = read(rows, settings.int8)
-    if readings.int8:
-        moved = readings.whole - model.logits["network"][rows]
-        whole = sample.exact + mix(model.mixes[WHOLE].fused.fusion[:1], [moved])
-        if sample.losses(whole)[0] <= settings.budget / 2:
-            return replace(readings, whole=whole), files
-        readings, files = read(rows, False)
-    return replace(readings, whole=sample.exact), files
+    found = read(rows, settings.int8)
+    if found.ranges:
+        fusion, sources = model.mixes[WHOLE].fused.fusion, [logits[rows] for logits in model.logits.values()]
+        whole = sample.exact + mix(fusion, [*found.whole, sources[-1]]) - mix(fusion, sources)
+        if sample.loss(whole) <= settings.budget / 2:
+            return Readings(whole, found.heads, found.tokens, found.depth, int8=True), {RANGES_FILE: found.ranges}
+        found = read(rows, False)
+    return Readings(sample.exact, found.heads, found.tokens, found.depth), {}

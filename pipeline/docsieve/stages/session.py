@@ -25,7 +25,7 @@ _STORE_SETTINGS = (
 @contextmanager
 def ray_session(verbose: bool) -> Iterator[None]:
     """Use the Ray that this process already has, else the one at RAY_ADDRESS, else a private one."""
-    if "ray" in sys.modules and sys.modules["ray"].is_initialized():
+    if _is_connected():
         yield
         return
     address = os.environ.get("RAY_ADDRESS", "")
@@ -39,6 +39,15 @@ def ray_session(verbose: bool) -> Iterator[None]:
 
         stack.callback(ray.shutdown)
         yield
+
+
+def has_cluster() -> bool:
+    """Whether there is a Ray to use, without starting one."""
+    return _is_connected() or os.environ.get("RAY_ADDRESS", "") not in ("", "local")
+
+
+def _is_connected() -> bool:
+    return "ray" in sys.modules and sys.modules["ray"].is_initialized()
 
 
 def private_environment(home: Path) -> Mapping[str, str]:
