@@ -87,8 +87,7 @@ def variant(folder, changes):
 
 def default(folder, model):
     result = train(Location.of(folder), Location.of(model), resolve({"encoder.seed": 0}), RunOptions(engine="local"))
-    best = max((share for share, right in result.test.calibration.coverage if right >= PRECISION), default=0)
-    return {name: asdict(part) for name, part in result.parts.items()} | {"best_coverage": best}
+    return {name: asdict(part) for name, part in result.parts.items()}
 
 
 def abstaining(folder, model):
@@ -100,8 +99,13 @@ def abstaining(folder, model):
     answers = classifier.classify(pa.array(texts))
     right = Marked([own if isinstance(own, list) else [own] for own in labels], answers, classifier.labels).right
     answered = right[~answers["abstained"].to_numpy()]
-    interval = wilson(answered.mean(), len(answered))
-    return {"precision": answered.mean(), "interval": interval, "coverage": len(answered) / len(texts)}
+    surest = right[np.argsort(-answers["certainty"].to_numpy())].cumsum() / np.arange(1, len(texts) + 1)
+    return {
+        "precision": answered.mean(),
+        "interval": wilson(answered.mean(), len(answered)),
+        "coverage": len(answered) / len(texts),
+        "best": np.max(np.flatnonzero(surest >= PRECISION) + 1, initial=0) / len(texts),
+    }
 
 
 def explaining(folder, model):
@@ -156,10 +160,10 @@ def trust_cells(out):
     cells = [f"{parts[name]['calibration_error']:.3f}" if name in parts else "" for name in ("exact", "default")]
     if "precision" in abstained:
         cells += ["{:.1%} ({:.1%} to {:.1%})".format(abstained["precision"], *abstained["interval"])]
-        cells += [f"{abstained['coverage']:.0%}"]
+        cells += [f"{abstained[key]:.0%}" for key in ("coverage", "best")]
     else:
-        cells += ["refused" if abstained else "", ""]
-    return [*cells, f"{parts['best_coverage']:.0%}" if parts else "", *(f"{dropped[key]:.2f}" for key in dropped)]
+        cells += ["refused" if abstained else "", "", ""]
+    return [*cells, *(f"{dropped[key]:.2f}" for key in dropped)]
 
 
 TABLES = {

@@ -102,12 +102,10 @@ def scaling(corpus, seconds):
     bare = len(texts) / (time.perf_counter() - started)
     one, every = (slope(seconds, "--engine", "local", cores=cores) for cores in (1, CORES))
     explained, ray = slope(seconds, "--engine", "local", "--explain"), slope(5 * seconds, "--engine", "ray")
-    print(
-        f"\n{corpus.folder.name}, documents a second: one core {one:,.0f}, {CORES} cores {every:,.0f} ({every / one:.2f}x)"
-    )
-    print(
-        f"The bare loop {bare:,.0f}, on Ray {ray:,.0f} ({ray / bare:.0%}). --explain takes {every / explained - 1:.0%} longer."
-    )
+    print(f"{corpus.folder.name}, in documents a second:")
+    print(f"  one core {one:,.0f}, {CORES} cores {every:,.0f} ({every / one:.2f} times)")
+    print(f"  the bare loop {bare:,.0f}, on Ray {ray:,.0f} ({ray / bare:.0%})")
+    print(f"  with --explain {explained:,.0f} ({every / explained - 1:+.0%} time)")
 
 
 if __name__ == "__main__":
