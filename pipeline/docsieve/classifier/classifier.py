@@ -20,7 +20,7 @@ from docsieve.store.location import Location
 from docsieve.store.on_disk import readable
 
 _TEXTS_AT_ONCE = 4096
-_BYTES_AT_ONCE = 4 << 20
+_BYTES_FOR_A_GPU = 128 << 10, 4 << 20
 _BYTES_FOR_A_THREAD = 4 << 10, 256 << 10  # Enough to be worth one, and few enough that the kept states stay small.
 
 
@@ -83,11 +83,13 @@ class Classifier:
 
     def _classified(self, texts: pa.Array | pa.ChunkedArray) -> Iterator[Classified]:
         texts = pa.chunked_array([texts]) if isinstance(texts, pa.Array) else texts
-        threads, size = 1, _BYTES_AT_ONCE
-        if not self.stages.scorer.threaded:
+        if self.stages.scorer.threaded:  # One piece is split and tokenised while the network has the other.
+            threads = min(pa.cpu_count(), 2)
+            size = np.clip(texts.nbytes // threads + 1, *_BYTES_FOR_A_GPU)
+        else:  # Several pieces for each thread, so that they finish together.
             threads = pa.cpu_count()
-            size = int(np.clip(texts.nbytes // (8 * threads - 7) + 1, *_BYTES_FOR_A_THREAD))
-        pieces = list(_pieces(texts, size))
+            size = np.clip(texts.nbytes // (8 * threads - 7) + 1, *_BYTES_FOR_A_THREAD)
+        pieces = list(_pieces(texts, int(size)))
 
         def classify(piece: pa.ChunkedArray) -> Classified:
             return self.stages(piece.cast(pa.large_string()).combine_chunks())
