@@ -36,7 +36,7 @@ class Saved:
         tokenizer.enable_truncation(self.max_tokens)
         return tokenizer
 
-    def network(self, attention="sdpa"):
+    def network(self):
         """A BERT whose pooler is the mean, as it was in fine-tuning."""
         import torch
         import transformers
@@ -50,7 +50,7 @@ class Saved:
 
         transformers.logging.set_verbosity_error()
         network = BertForSequenceClassification.from_pretrained(
-            self.weights / "encoder", id2label=dict(enumerate(self.labels)), attn_implementation=attention
+            self.weights / "encoder", id2label=dict(enumerate(self.labels))
         )
         heads = load_file(self.weights / "heads.safetensors")
         with torch.no_grad():
@@ -80,16 +80,29 @@ def prepare(saved, work, texts):
     from onnxruntime.transformers.optimizer import optimize_model
 
     class Plain(torch.nn.Module):
-        """With the mask in the form that ONNX Runtime's attention fusion looks for."""
+        """With attention in the form that ONNX Runtime's attention fusion looks for."""
 
         def __init__(self):
             super().__init__()
-            self.network = saved.network("eager")
+            self.network = saved.network()
 
         def forward(self, input_ids, attention_mask):
             bert, mask = self.network.bert, attention_mask[..., None].float()
             additive = (1.0 - attention_mask[:, None, None, :].float()) * -10000.0
-            states = bert.encoder(bert.embeddings(input_ids), additive).last_hidden_state
+            states = bert.embeddings(input_ids)
+            for layer in bert.encoder.layer:
+                own, shape = (
+                    layer.attention.self,
+                    (bert.config.num_attention_heads, layer.attention.self.attention_head_size),
+                )
+                query, key, value = (
+                    found.view(*found.size()[:-1], *shape).permute(0, 2, 1, 3)
+                    for found in (own.query(states), own.key(states), own.value(states))
+                )
+                weights = (query @ key.transpose(-1, -2) / shape[1] ** 0.5 + additive).softmax(-1)
+                attended = (weights @ value).permute(0, 2, 1, 3).contiguous()
+                states = layer.attention.output(attended.view(*attended.size()[:-2], own.all_head_size), states)
+                states = layer.output(layer.intermediate(states), states)
             return self.network.classifier((states * mask).sum(1) / mask.sum(1))
 
     work.mkdir(parents=True, exist_ok=True)

@@ -31,6 +31,11 @@ def test_words_are_the_same_however_they_were_typed(text, words):
     assert split_words(arrow([text])).to_pylist() == [words]
 
 
+def test_ascii_has_the_same_words_beside_other_scripts():
+    every = [f"a{chr(code)}b" for code in range(128)]
+    assert split_words(arrow(every)).to_pylist() == split_words(arrow([*every, "é"])).to_pylist()[:-1]
+
+
 @settings(derandomize=True, deadline=None, max_examples=40)
 @given(texts, texts, st.integers(1, 3), st.integers(1, 5))
 def test_sharded_tfidf_equals_a_plain_loop(train, unseen, min_count, shard):

@@ -11,7 +11,7 @@ _WRITTEN = {"out": "--out", "file": "FILE", "cache_dir": "--cache-dir"}
 
 def refuse_temporary_results(args: Namespace) -> None:
     for name, flag in _WRITTEN.items():
-        path = getattr(args, name, None)
+        path = getattr(args, name, None) or (os.environ.get("DOCSIEVE_CACHE") if name == "cache_dir" else None)
         if path and "://" not in path and _RAYS_COPY in os.path.realpath(os.path.expanduser(path)):
             raise DocsieveError(
                 f"{path} would be inside Ray's temporary copy of --working-dir, and lost when the job ends. "

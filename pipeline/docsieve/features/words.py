@@ -20,9 +20,12 @@ _LONGEST_WORD = 40  # Longer runs of letters are hashes, keys and encoded files.
 
 def split_words(texts: pa.Array) -> pa.Array:
     """Lower-cased runs of letters and digits."""
+    alone, letters = _ALONE, r"\pL\pN\pM"
+    if pc.all(pc.string_is_ascii(texts)).as_py():  # Unicode's classes take 3 ms to compile, at every call.
+        alone, letters = "$!?%", "a-z0-9"
     texts = pc.utf8_lower(pc.utf8_normalize(texts, "NFKC"))
-    texts = pc.replace_substring_regex(texts, f"[{_ALONE}]", r" \0 ")
-    pieces = pc.ascii_split_whitespace(pc.replace_substring_regex(texts, rf"[^\pL\pN\pM {_ALONE}]+", " "))
+    texts = pc.replace_substring_regex(texts, f"[{alone}]", r" \0 ")
+    pieces = pc.ascii_split_whitespace(pc.replace_substring_regex(texts, f"[^{letters} {alone}]+", " "))
     words, owners = flatten(pieces)
     lengths = pc.utf8_length(words).to_numpy()
     keep = (lengths > 0) & (lengths <= _LONGEST_WORD)

@@ -19,6 +19,8 @@ from docsieve.training.team import Team
 
 CHECKPOINT_SECONDS = 90
 
+# Until the rate has mostly fallen the weights are noisy, so such an epoch must win by more than validation's own noise.
+_SETTLED, _UNSETTLED_HANDICAP = 0.75, 1.05
 _TEMPERATURES = tuple(2 ** (step / 3) for step in range(10))
 
 after_epoch: ContextVar[Callable[[int, float, float], None] | None] = ContextVar("after_epoch", default=None)
@@ -154,6 +156,8 @@ def _end_epoch(task: Task, plan: Plan, state: _State, weights: list[Tensor], tea
     accuracy, brier = (means[0], min(means[1:])) if means else (None, None)
     state.history.append({"loss": state.loss / rows, "brier": brier, "accuracy": accuracy})
     state.epoch, state.step, state.loss = state.epoch + 1, 0, 0.0
+    if brier and plan.linear_schedule and state.epoch < _SETTLED * plan.epochs:
+        brier *= _UNSETTLED_HANDICAP
     if brier is None or brier < state.best_score:
         state.best_epoch, state.best_score, state.best = state.epoch, brier or 0.0, _copy(state.average) or current
     _assign(weights, current)
