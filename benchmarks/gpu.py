@@ -64,6 +64,12 @@ if __name__ == "__main__":
         model, options = f"{work}/model", RunOptions(engine="local", cache_dir=f"{work}/cache")
         result = train(Location.of(args.data), Location.of(model), settings, options)
         print(f"On {best_device()}: trained in {result.seconds:.0f} s, to an accuracy of {result.test.accuracy:.2%}")
+        classifier = Classifier.load(model)
+        alone = np.concatenate([classifier.probabilities([text]) for text in unseen[:300]])
+        gaps = np.abs(classifier.probabilities(unseen[:3000])[:300] - alone).max(axis=1)
+        print(
+            f"Alone and in a batch, {(gaps > 0.01).mean():.1%} of texts differ by over 0.01; at most {gaps.max():.2g}"
+        )
         ways = {"default": Classifier.load(model).predict, "--exact": Classifier.load(model, exact=True).predict}
         for name, classify in (ways | {"PyTorch, tuned": expert(model)}).items():
             classify(unseen[: args.documents // 100 + 1])

@@ -1,6 +1,7 @@
 import numpy as np
 import pyarrow as pa
 import pytest
+import safetensors.torch
 import torch
 import transformers
 
@@ -48,6 +49,18 @@ def test_every_exit_equals_transformers_on_that_prefix_and_layer(runtime, kind, 
         with torch.no_grad():
             (expected,) = plain.pooled(tokens_of(folder, size or 64), rows, pooling, [layer])
         np.testing.assert_allclose(read(rows, size, layer), expected.cpu(), atol=2e-4)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_a_checkpoint_in_half_precision_with_the_old_names_runs_as_in_transformers(dtype, tmp_path):
+    folder, file = write(tmp_path, "bert"), tmp_path / "model.safetensors"
+    renamed = {
+        name.replace("Norm.weight", "Norm.gamma").replace("Norm.bias", "Norm.beta"): tensor.to(dtype)
+        for name, tensor in safetensors.torch.load(file.read_bytes()).items()
+    }
+    safetensors.torch.save_file(renamed, file)
+    found = OnnxEncoder(folder).reader(tokens_of(folder), "mean")(ROWS, None, 3)
+    np.testing.assert_allclose(found, Encoder(folder).encode(tokens_of(folder), "mean"), atol=2e-4)
 
 
 def test_int8_is_close_to_fp32_and_the_same_to_the_bit_in_any_batch(bert):

@@ -73,3 +73,27 @@ def test_predictions_pair_by_id_or_else_by_order_and_never_with_the_truth_beside
 def test_predictions_that_cannot_be_paired_are_refused(columns, message, evaluate, tmp_path):
     pd.DataFrame(toy.rows(10, seed=1))[columns].to_csv(tmp_path / "few.csv", index=False)
     assert message in evaluate("--against", tmp_path / "few.csv")
+
+
+def test_results_without_ids_pair_by_file_and_row(evaluate, model, tmp_path):
+    (tmp_path / "in").mkdir()
+    for seed in range(4):
+        pd.DataFrame(toy.rows(15, seed)).drop(columns="id").to_csv(tmp_path / f"in/{seed}.csv", index=False)
+    assert main(["classify", str(model), str(tmp_path / "in"), "--out", str(tmp_path / "out")]) == 0
+    assert evaluate("--against", tmp_path / "out", labelled=tmp_path / "in")["against"]["p_value"] == 1
+    assert "Cannot pair" in evaluate("--against", tmp_path / "out")
+
+
+def test_the_other_model_reads_its_own_columns(evaluate, encoder, cache, tmp_path):
+    rows = [{"text": "help", "body": row["text"], "label": row["label"]} for row in toy.rows(150)]
+    toy.train(
+        toy.write_corpus(tmp_path / "data", train=rows), tmp_path / "m", encoder, cache, data__text_columns=["body"]
+    )
+    found = evaluate("--against", tmp_path / "m", labelled=tmp_path / "data/train.parquet")
+    assert found["against"]["other"]["accuracy"] > 0.9 > found["accuracy"]
+
+
+@pytest.mark.parametrize("label", ["LABEL_0", "", '["billing", "login"]'])
+def test_labels_of_another_naming_are_refused_and_not_beaten(label, evaluate, tmp_path):
+    pd.DataFrame(toy.rows(90, seed=1)).assign(pred=label).to_csv(tmp_path / "other.csv", index=False)
+    assert "mostly not those of the labelled rows" in evaluate("--against", tmp_path / "other.csv")

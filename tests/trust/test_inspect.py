@@ -1,10 +1,17 @@
 import json
 
+import numpy as np
+import pyarrow as pa
 import pytest
+from transformers import BertTokenizer
 
 import toy
 from docsieve.cli import main
+from docsieve.features.tokens import Tokenizer
+from docsieve.inspection.checks import unread_texts
+from docsieve.inspection.findings import Rows
 from docsieve.recipes import inspect as recipe
+from docsieve.store.location import Location
 
 
 @pytest.fixture
@@ -67,6 +74,14 @@ def test_a_wrong_list_of_labels_is_shown_as_text(inspect):
     printed = inspect(train=[*toy.tagged_rows(300), wrong])
     assert "row 301 (id \\x1b[2J), labelled login, shipping: its words say billing" in printed
     assert "refund invoice fee card the my" in printed
+
+
+def test_a_script_that_is_known_letter_by_letter_is_found_in_a_long_text(tmp_path):
+    letters = {token: number for number, token in enumerate(["[UNK]", "[CLS]", "[SEP]", "д", "##а"])}  # noqa: RUF001
+    BertTokenizer(vocab=letters, model_max_length=512).save_pretrained(tmp_path)
+    table = pa.table({"id": ["x"], "source": ["a"], "row": [1], "split": ["train"], "text": ["даааа " * 900]})
+    (found,) = unread_texts(Rows(table, [["a"]], False), Tokenizer(Location.of(tmp_path), 512), np.array([9]), 256)
+    assert "Cyrillic (1)" in found.message
 
 
 def test_three_rows_can_be_inspected(inspect):

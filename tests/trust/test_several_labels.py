@@ -66,6 +66,8 @@ def test_a_cell_gives_the_same_labels_however_the_list_was_written(cell, labels)
 
 def test_a_range_in_brackets_is_one_label():
     assert not Labelling.of(["[0, 10]", "(10, 20]"], None).several
+    assert not Labelling.of(["[0, 10]", "[10, 20]"], None).several
+    assert Labelling().read(["[0, 10]", '["a"]', "it's"]) == [["[0, 10]"], ["a"], ["it's"]]
     assert Labelling.of(["[0, 10]", "[3]"], None).several
     assert Labelling.of(["a", '["a", "b"]'], None).several
 
@@ -83,6 +85,11 @@ def test_every_way_of_saving_lists_gives_the_same_corpus(tmp_path):
         np.testing.assert_array_equal(corpus.classes("train"), found[0].classes("train"))
     assert found[0].classes("train").sum(axis=1).max() == 2
     assert 'pass --label-separator "|"' in shard(tmp_path / "joined.csv").notes[-1]
+
+
+def test_a_real_list_of_two_numbers_is_two_labels(tmp_path):
+    pq.write_table(pa.table({"text": ["a", "b", "c"], "label": [[1, 5], [1, 10], [5, 10]]}), tmp_path / "a.parquet")
+    assert shard(tmp_path / "a.parquet").labels == ("1", "10", "5")
 
 
 def test_objects_are_no_labels(tmp_path):

@@ -85,7 +85,8 @@ class _Candidate:
 def fit_cascade(sample: Sample, words: np.ndarray, readings: Readings, budget: float) -> tuple[Cascade, HeldOut]:
     candidates = [_candidate(sample, 0, 0, {"words": words})]
     candidates += [_candidate(sample, *key, {"head": found, "words": words}) for key, found in readings.heads.items()]
-    trace = partial(_trace, readings, *(sample.expected(found).sum(axis=2) for found in (sample.exact, readings.whole)))
+    exact, whole = (sample.expected(found).sum(axis=2) for found in (sample.exact, readings.whole))
+    trace = partial(_trace, readings, exact, whole)
     chain = _cheapest_chain(candidates, readings, lambda chain: float(np.interp(budget, *trace(chain))))
     every, texts = np.stack([*(found.logits for found in chain), readings.whole]), np.arange(len(words))
     macro = _smooth([sample.macro_f1_loss(every[_stages(chain, safety), texts]) for safety in _SAFETIES])
@@ -110,7 +111,7 @@ def _candidate(sample: Sample, tokens: int, layers: int, sources: Mapping[str, n
     cuts = np.maximum(own - final, 0)[own <= np.median(own)]
     found = Exit(tokens, layers, fused.fusion, round(max(float(np.sqrt(2 * np.mean(cuts**2))), 0.05), 4))
     safety = found.safety(decision, fused.held_out, sample.lengths, sample.unknown)
-    return _Candidate(found, fused.held_out, safety, sample.expected(fused.held_out).sum(axis=2))
+    return _Candidate(found, fused.held_out.astype(np.float32), safety, sample.expected(fused.held_out).sum(axis=2))
 
 
 def _cheapest_chain(

@@ -41,7 +41,7 @@ def fit_fusion(sources: Mapping[str, np.ndarray], labels: np.ndarray) -> Fusion:
     found = prior
     if len(rows):
         classes = next(iter(sources.values())).shape[1]
-        rows = np.random.default_rng(0).permutation(rows)[: max(_MOST_LOGITS // classes, 1000)]
+        rows = np.random.default_rng(0).permutation(rows)[: max(_MOST_LOGITS // classes, 200)]
         stacked = np.stack([*(own[rows] for own in sources.values()), np.ones((len(rows), classes))], axis=-1)
         # As in Platt scaling: a validation set without a mistake does not prove that the model makes none.
         doubt = 1 / (len(rows) + 2)

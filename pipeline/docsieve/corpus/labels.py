@@ -24,15 +24,20 @@ class Labelling:
 
     @classmethod
     def of(cls, cells: Sequence[str], separator: str | None) -> "Labelling":
-        """From the training cells. Some bare numbers in brackets, such as the range [0, 10], are one label."""
+        """From the training cells. The reader quotes the items of a real list.
+
+        Bare numbers in brackets, which is how CSV has a list of them, are one label if they may be ranges: [0, 10].
+        """
         distinct = set(cells)
         lists = [cell for cell in distinct if _LIST.fullmatch(cell)]
-        quoted = any('"' in cell or "'" in cell for cell in lists)
-        return cls(bool(separator) or quoted or 0 < len(lists) == len(distinct), separator)
+        numbers = len(lists) == len(distinct) and any(len(_ITEM.findall(cell)) != 2 for cell in lists)
+        return cls(bool(separator) or numbers or any(map(_is_quoted, lists)), separator)
 
     def read(self, cells: Sequence[str]) -> list[list[str]]:
         """Each text's labels, without repeats."""
-        known = {cell: self._labels(cell) if self.several else [cell] for cell in set(cells)}
+        known = {cell: self._labels(cell) for cell in set(cells)}
+        if not self.several:  # A test file may have lists of one.
+            known = {cell: own if len(own) == 1 and _is_quoted(cell) else [cell] for cell, own in known.items()}
         return [known[cell] for cell in cells]
 
     def _labels(self, cell: str) -> list[str]:
@@ -51,6 +56,10 @@ def unsplit_labels(labels: Sequence[str]) -> list[str]:
             if separator in label and set(map(label_key, label.split(separator))) <= keys:
                 return [f'"{label}" counts as one class. If it is several, pass --label-separator "{separator}".']
     return []
+
+
+def _is_quoted(cell: str) -> bool:
+    return cell.lstrip().startswith("[") and ('"' in cell or "'" in cell)
 
 
 def _unquoted(item: str) -> str:

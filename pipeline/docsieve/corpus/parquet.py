@@ -44,8 +44,18 @@ def read_parquet(file: InputFile, columns: Columns, first_group: int) -> Generat
             check_expansion(file.source, file.size, group.total_byte_size)
             step = max(1, min(_STEP_ROWS, _STEP_BYTES * group.num_rows // max(1, group.total_byte_size)))
             for batch in parquet.iter_batches(step, [index], present, use_threads=False):
-                values = [repeat(None) if name is None else _strings(batch[name]) for name in names]
+                values = [
+                    repeat(None)
+                    if name is None
+                    else _strings(_as_labels(batch[name]) if column.is_label else batch[name])
+                    for column, name in zip(columns.wanted, names, strict=True)
+                ]
                 yield from map(list, zip(*values, strict=False))
+
+
+def _as_labels(array: pa.Array) -> pa.Array:
+    """Lists of anything as lists of strings."""
+    return array.cast(pa.large_list(pa.large_string())) if pa.types.is_nested(array.type) else array
 
 
 def _strings(array: pa.Array) -> list[str | None]:

@@ -1,11 +1,10 @@
-"""The weights of an encoder with BERT's arithmetic, as NumPy arrays. Imports neither torch nor transformers."""
+"""The weights of an encoder with BERT's arithmetic, as NumPy arrays. It needs no transformers."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from docsieve.store.arrays import read_arrays
 from docsieve.store.location import Location
 
 Affine = tuple[np.ndarray, np.ndarray]
@@ -70,8 +69,14 @@ class Bert:
 
     @classmethod
     def read(cls, folder: Location) -> "Bert":
-        config, stored = _config(folder), read_arrays(folder / "model.safetensors")
+        import safetensors.torch  # NumPy has no bf16.
+
+        config = _config(folder)
         names = _NAMES[config["model_type"]]
+        stored = {  # Older checkpoints have other names for a layer norm's weights, and transformers keeps them.
+            name.replace("Norm.gamma", "Norm.weight").replace("Norm.beta", "Norm.bias"): tensor.float().numpy()
+            for name, tensor in safetensors.torch.load((folder / "model.safetensors").read_bytes()).items()
+        }
 
         def affine(name: str) -> Affine:
             return stored[f"{name}.weight"].T, stored[f"{name}.bias"]

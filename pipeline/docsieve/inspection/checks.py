@@ -5,12 +5,14 @@ from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
+import pyarrow.compute as pc
 
 from docsieve.features.tokens import Tokenizer, TokenLists
 from docsieve.inspection.findings import Finding, Rows
 
 _RARE_BELOW = 10
 _NAMED = 12
+_SCRIPT_CHARACTERS = 200
 
 
 def repeated_texts(rows: Rows) -> Iterator[Finding]:
@@ -53,22 +55,23 @@ def scarce_classes(rows: Rows) -> Iterator[Finding]:
         )
 
 
-def unread_texts(rows: Rows, tokenizer: Tokenizer, tokens: TokenLists, limit: int) -> Iterator[Finding]:
-    """`tokens` are the sampled texts', cut some way past the encoder's `limit`."""
+def unread_texts(rows: Rows, tokenizer: Tokenizer, lengths: np.ndarray, limit: int) -> Iterator[Finding]:
+    """`lengths` are the sampled texts' in tokens, counted to some way past the encoder's `limit`."""
     sampled = rows.sampled
-    if cut := int((tokens.lengths > limit).sum()):
+    if cut := int((lengths > limit).sum()):
         message = (
             f"Texts longer than the encoder's {limit} tokens ({cut / len(sampled):.0%}). The graph still sees "
             "all their words; --set encoder.max_tokens=N moves the limit"
         )
         yield Finding("truncation", cut, message)
-    owners = np.repeat(np.arange(len(tokens)), tokens.lengths)
-    unknown = np.bincount(owners, tokens.values == tokenizer.unknown_id, len(tokens))
-    characters = np.array([len(text) for text in rows.texts(sampled).to_pylist()])
+    others = sampled[~np.asarray(pc.string_is_ascii(rows.texts(sampled)))]
+    starts = pc.utf8_slice_codeunits(rows.texts(others), 0, _SCRIPT_CHARACTERS)
+    ids, characters = TokenLists.of(tokenizer.ids(starts)), np.asarray(pc.utf8_length(starts))
+    unknown = np.bincount(np.repeat(np.arange(len(ids)), ids.lengths), ids.values == tokenizer.unknown_id, len(ids))
     # A script that is known only letter by letter gives no unknown token, and no meaning either.
-    spelled = (tokens.lengths - 2 > 0.7 * characters) & (characters >= 10)
-    suspects = sampled[(unknown > 0.2 * np.maximum(tokens.lengths - 2, 1)) | spelled]
-    scripts = dict(zip(suspects.tolist(), map(_script, rows.texts(suspects).to_pylist()), strict=True))
+    spelled = (ids.lengths - 2 > 0.7 * characters) & (characters >= 10)
+    suspect = (unknown > 0.2 * np.maximum(ids.lengths - 2, 1)) | spelled
+    scripts = dict(zip(others[suspect].tolist(), map(_script, starts.filter(suspect).to_pylist()), strict=True))
     if foreign := {number: script for number, script in scripts.items() if script != "Latin"}:
         names = [f"{name} ({count:,})" for name, count in Counter(foreign.values()).most_common()]
         message = (
@@ -82,7 +85,7 @@ def _script(text: str) -> str:
     """By the first word of the characters' Unicode names."""
     kinds = Counter(
         unicodedata.name(character, "other").split()[0] if character.isalpha() else "emoji"
-        for character in text[:200]
+        for character in text
         if character.isalpha() or unicodedata.category(character) == "So"
     )
     name = kinds.most_common(1)[0][0] if kinds else "Latin"

@@ -7,7 +7,7 @@ import numpy as np
 from docsieve.calibration.fusion import fit_decision, fit_fusion
 from docsieve.classifier.decision import mix
 from docsieve.config.settings import EvidenceSettings
-from docsieve.corpus.shards import class_array, class_column
+from docsieve.corpus.shards import class_array, class_column, sample_rows
 from docsieve.features.nodes import Nodes, split_nodes
 from docsieve.features.vocabulary import Vocabulary, count_words
 from docsieve.features.words import Words, split_words
@@ -16,11 +16,14 @@ from docsieve.models.evidence import Evidence
 
 _FOLDS = 4
 _FEWEST_TEXTS = 20
+_MOST_LOGITS = 10_000_000
 _SURE = 0.85
 
 
 def wrong_labels(rows: Rows) -> Iterator[Finding]:
     sampled, settings = rows.sampled, EvidenceSettings()
+    classes = len({label for own in rows.labels for label in own})
+    sampled = sampled[sample_rows(len(sampled), _MOST_LOGITS // classes)]
     given = [rows.labels[number] for number in sampled]
     names = sorted({label for own in given for label in own})
     # Equal texts share a fold, or one would vouch for the other.

@@ -79,10 +79,10 @@ class Evidence:
         return self.weigh(Words.of(split_words(texts))).logits
 
     def telling_words(self, count: int) -> list[list[str]]:
-        """For each class, the whole words with the highest scores."""
+        """For each class, the whole words that send it most."""
         names = self.vocabulary.words
         whole = np.flatnonzero(~is_pair(names) & ~is_stem(names))
-        best = (whole[np.argsort(-scores[whole], kind="stable")[:count]] for scores in self.scores.T)
+        best = (whole[np.argsort(-(scores * self.weights)[whole], kind="stable")[:count]] for scores in self.scores.T)
         return [names.take(own[self.scores[own, number] > 0]).to_pylist() for number, own in enumerate(best)]
 
     def write(self, folder: Location) -> None:

@@ -6,8 +6,6 @@ from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-import psutil
-
 from docsieve.config.run import RunOptions
 from docsieve.engine import Engine, Item, LocalEngine, Result
 from docsieve.progress import Report
@@ -27,9 +25,16 @@ def for_size(options: RunOptions, text_bytes: float) -> RunOptions:
     """Settle `auto` for classifying that much text."""
     if options.engine != "auto":
         return options
-    few_cores = (psutil.cpu_count() or 1) <= RAY_ABOVE_CORES and not shutil.which("nvidia-smi")
-    local = text_bytes <= RAY_ABOVE_BYTES or (few_cores and not options.max_workers and not has_cluster())
+    local = text_bytes <= RAY_ABOVE_BYTES or not (options.max_workers or has_cluster() or _needs_workers())
     return options.model_copy(update={"engine": "local" if local else "ray"})
+
+
+def _needs_workers() -> bool:
+    """Whether this process's threads would leave some of the machine idle."""
+    import joblib  # It knows a container's share of the cores.
+    import pyarrow
+
+    return joblib.cpu_count() > min(RAY_ABOVE_CORES, pyarrow.cpu_count()) or bool(shutil.which("nvidia-smi"))
 
 
 @contextmanager

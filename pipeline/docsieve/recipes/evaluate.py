@@ -18,6 +18,7 @@ from docsieve.config.run import RunOptions
 from docsieve.corpus.labels import Labelling
 from docsieve.corpus.layout import evaluation_files
 from docsieve.corpus.reader import Part
+from docsieve.corpus.splits import label_key
 from docsieve.engine import gather
 from docsieve.errors import DocsieveError
 from docsieve.nightly.tasks import text_bytes
@@ -59,7 +60,7 @@ class Evaluation:
 @dataclass(frozen=True)
 class _Scored:
     rows: pa.Table
-    """The answers, with `id` and the `truth` cell."""
+    """The answers, with `id`, `source`, `row` and the `truth` cell."""
     mistakes: list[Mistake]
     left_out: Counter[str]
 
@@ -74,16 +75,15 @@ def evaluate(
 ) -> Evaluation:
     """`reading` overrides the columns that the model remembers. `against` is a model, or a file of predictions."""
     manifest = read_manifest(model)
-    columns = manifest.settings.data.model_dump(include={"text_columns", "label_column", "label_separator"})
-    settings = validated(ReadSettings, {**columns, **reading})
+    settings = _reading(manifest, reading)
     labelling = Labelling(manifest.decision.several or bool(settings.label_separator), settings.label_separator)
-    score = partial(_score, labelled, settings, labelling, options, answering or Answering())
+    score = partial(_score, labelled, labelling, options, answering or Answering())
     # The other side is opened first, so that a mistake in it shows at once.
     other: Manifest | Predictions | None = None
     if against:
         is_model = against.is_dir() and (against / "config.json").exists()
         other = read_manifest(against) if is_model else Predictions.read(against, settings, labelling)
-    scored = score(model, manifest)
+    scored = score(settings, model, manifest)
     if scored.left_out:
         log.warning("%s", describe_left_out(scored.left_out))
     truth = labelling.read(scored.rows["truth"].to_pylist())
@@ -91,17 +91,40 @@ def evaluate(
     metrics, comparison = marked.metrics(), None
     warn_of_unseen_labels(metrics)
     if against and other:
-        theirs = other.aligned(scored.rows["id"]) if isinstance(other, Predictions) else score(against, other).rows
-        comparison = compare(marked, Marked(truth, theirs, manifest.labels))
+        if isinstance(other, Manifest):  # It reads its own text columns, beside our labels.
+            theirs = _reading(other, {**reading, "label_column": settings.label_column})
+            other = Predictions.of(against, score(theirs, against, other).rows)
+        answers = other.aligned(scored.rows)
+        _check_labels(against, answers, {label for own in (*truth, manifest.labels) for label in own})
+        comparison = compare(marked, Marked(truth, answers, manifest.labels))
     return Evaluation(metrics, labelling.several, scored.left_out, scored.mistakes, comparison)
+
+
+def _reading(manifest: Manifest, given: Mapping[str, Any]) -> ReadSettings:
+    remembered = manifest.settings.data.model_dump(include={"text_columns", "label_column", "label_separator"})
+    return validated(ReadSettings, {**remembered, **given})
+
+
+def _check_labels(place: Location, answers: pa.Table, known: set[str]) -> None:
+    """Labels of another naming would all count as mistakes, and look like a win."""
+    keys, given = set(map(label_key, known)), Counter(pc.list_flatten(answers["label"]).to_pylist())
+    foreign = Counter({label: count for label, count in given.items() if label_key(label) not in keys})
+    names = ", ".join(repr(label[:40]) for label, _ in foreign.most_common(5)) or "none at all"
+    if 2 * foreign.total() >= given.total():
+        raise DocsieveError(
+            f"The labels from {place} are mostly not those of the labelled rows: {names}. Give both the same names, "
+            "or pass --label-separator if a text may have several."
+        )
+    if foreign:
+        log.warning("Labels from %s that the labelled rows lack count as its mistakes: %s", place, names)
 
 
 def _score(
     labelled: Location,
-    settings: ReadSettings,
     labelling: Labelling,
     options: RunOptions,
     answering: Answering,
+    settings: ReadSettings,
     model: Location,
     manifest: Manifest,
 ) -> _Scored:
@@ -138,7 +161,9 @@ def _start(
             text = pc.utf8_slice_codeunits(rows["text"][number], 0, _EXCERPT_CHARACTERS).as_py()
             predicted = label if isinstance(label, list) else [label]
             mistakes.append(Mistake(*place, truth[number], predicted, certainty, text))  # type: ignore[call-arg]
-        table = answers.append_column("id", rows["id"]).append_column("truth", rows["label"])
+        places = ["id", "source", "row"]
+        columns = [*answers.columns, *rows.select([*places, "label"]).columns]
+        table = pa.table(columns, [*answers.column_names, *places, "truth"])
         return _Scored(table, mistakes, Counter())
 
     def score_parts(parts: Sequence[Part]) -> _Scored:

@@ -63,7 +63,7 @@ def inspect(data: Location, settings: Settings, cache: Cache) -> Inspection:
         pieces = (tokenizer.ids(texts[start : start + 1000]) for start in range(0, len(texts), 1000))
         tokens = TokenLists.of(pa.chunked_array(pieces))
         findings += checks.unread_texts(
-            rows, tokenizer, tokens, Tokenizer(encoder, settings.encoder.max_tokens).max_tokens
+            rows, tokenizer, tokens.lengths, Tokenizer(encoder, settings.encoder.max_tokens).max_tokens
         )
         seconds = _estimates(settings, encoder, tokens.lengths, sizes)
     trained = Counter(

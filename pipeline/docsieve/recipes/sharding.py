@@ -61,9 +61,9 @@ def shard_corpus(engine: Engine, cache: Cache, files: dict[str, list[InputFile]]
         (folder / "raw").remove()
 
     content = {split: [_identity(file) for file in found] for split, found in files.items()}
-    corpus = Corpus.read(cache.stage("corpus", 2, [content, settings.data, settings.split], build))
+    corpus = Corpus.read(cache.stage("corpus", 3, [content, settings.data, settings.split], build))
     sizes = ", ".join(f"{corpus.rows(split):,} {split}" for split in SPLITS)
-    log.info("%s texts, in %d classes", sizes, len(corpus.labels))
+    log.info("%s texts, in %d classes%s", sizes, len(corpus.labels), ", several for a text" * corpus.labelling.several)
     for note in corpus.notes:
         log.warning("%s", note)
     return corpus

@@ -9,10 +9,11 @@ from docsieve.corpus.shards import sample_rows
 from docsieve.features.vocabulary import Vocabulary
 from docsieve.features.words import Words
 from docsieve.nightly.drift import PROFILE_FILE, Profile
+from docsieve.progress import progress
 from docsieve.recipes.candidate import WHOLE, Candidate
 from docsieve.store.location import Location
 
-_MOST_TEXTS = 5000
+_MOST_TEXTS, _MOST_LOGITS = 5000, 2_000_000
 
 
 def calibrate(model: Candidate, scratch: Location) -> dict[str, Location]:
@@ -27,13 +28,14 @@ def calibrate(model: Candidate, scratch: Location) -> dict[str, Location]:
     answers = answers.append_column("length", [lengths]).append_column("unknown_words", [unknown])
     files[PROFILE_FILE].write_json(Profile.of(answers).to_json())
 
-    rows = sample_rows(len(lengths), _MOST_TEXTS)
+    rows = sample_rows(len(lengths), min(_MOST_TEXTS, _MOST_LOGITS // len(corpus.labels)))
     labels, exact = corpus.classes("validation")[rows], whole.fused.held_out[rows]
     sample = Sample(whole.decision, labels, exact, lengths[rows], unknown[rows])
     table = held_out(sample, [], [exact, exact])
     if settings.cascade.enabled and settings.uses_evidence and len(rows) >= FEWEST_TEXTS:
         readings, needed = _readings(model, sample, rows)
-        cascade, table = fit_cascade(sample, model.logits["words"][rows], readings, settings.cascade.budget)
+        with progress("Choosing the shortcuts"):
+            cascade, table = fit_cascade(sample, model.logits["words"][rows], readings, settings.cascade.budget)
         cascade.write(scratch / CASCADE_FILE)
         files |= needed | {CASCADE_FILE: scratch / CASCADE_FILE}
     table.write(scratch / HELD_OUT_FILE)

@@ -47,7 +47,8 @@ def train(data: Location | None, out: Location, settings: Settings, options: Run
     cache = Cache.at(options.cache_dir)
     files = training_files(data or demo_corpus(cache))
     shared = [cache.root, *(found[0].location for found in files.values())]
-    scratch = cache.root / f".run-{uuid.uuid4().hex}"  # Where workers can load the model from, before it is published.
+    # Where workers load the model from before it is published. Named like a stage, so that one left behind is pruned.
+    scratch = cache.root / f"saving-{uuid.uuid4().hex}"
     try:
         with open_engine(options, shared=shared) as engine:
             model = Candidate(Run(engine, cache, settings, shard_corpus(engine, cache, files, settings)))
