@@ -8,6 +8,7 @@ import transformers
 import toy
 from docsieve.classifier.encoders import TorchEncoder, load_encoder
 from docsieve.classifier.onnx_encoder import OnnxEncoder, measure_ranges
+from docsieve.features.bert import encoder_size
 from docsieve.features.encoder import Encoder
 from docsieve.features.tokens import Tokenizer, TokenLists
 from docsieve.store.location import Location
@@ -43,6 +44,7 @@ def bert(tmp_path_factory):
 @pytest.mark.parametrize(("kind", "pooling"), [("bert", "mean"), ("roberta", "cls"), ("distilbert", "mean")])
 def test_every_exit_equals_transformers_on_that_prefix_and_layer(runtime, kind, pooling, tmp_path):
     folder = write(tmp_path, kind)
+    assert encoder_size(folder) == (32, 3)
     plain, read = Encoder(folder), runtime(folder).reader(tokens_of(folder), pooling)
     # In this order, texts go on from kept states, start again on more tokens, and start again on fewer layers.
     for rows, size, layer in [(ROWS, 16, 1), (ROWS[::2], 16, 3), (ROWS, 32, 2), (ROWS[5:], None, 3)]:

@@ -30,7 +30,11 @@ def watched(corpus, encoder, tmp_path_factory):
     job = [sys.executable, Path(__file__).parents[2] / "jobs/pasig.py", corpus, "--config", "settings.yaml"]
     with open(folder / "stdout", "w") as out, open(folder / "stderr", "w") as err:
         run = psutil.Popen(
-            [*job, "--cache-dir", "cache", "--json"], cwd=folder, env=environment, stdout=out, stderr=err
+            [*job, "--cache-dir", "cache", "--json", "--engine", "ray"],
+            cwd=folder,
+            env=environment,
+            stdout=out,
+            stderr=err,
         )
     daemons, addresses, processes = {}, set(), set()
     while run.poll() is None:

@@ -12,7 +12,7 @@ class RunOptions(Section):
     cache_dir: str | None = None
     """The stage cache. By default `$DOCSIEVE_CACHE`, or else `~/.cache/docsieve`."""
     engine: Literal["auto", "ray", "local"] = "auto"
-    """`local` does everything in this process. `auto` uses Ray, except to classify little, or on few cores."""
+    """`local` does everything in this process. `auto` uses Ray, except on a few cores, or to classify little."""
     max_workers: int | None = Field(default=None, ge=1)
     """The most workers that any stage uses at once."""
     train_workers: int | None = Field(default=None, ge=1)

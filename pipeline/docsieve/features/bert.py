@@ -16,6 +16,7 @@ _BERT = {
     "others": "attention.output.dense intermediate.dense output.dense",
     "norms": "attention.output.LayerNorm output.LayerNorm",
     "heads": "num_attention_heads",
+    "depth": "num_hidden_layers",
 }
 _DISTILBERT = {
     "layer": "transformer.layer",
@@ -23,6 +24,7 @@ _DISTILBERT = {
     "others": "attention.out_lin ffn.lin1 ffn.lin2",
     "norms": "sa_layer_norm output_layer_norm",
     "heads": "n_heads",
+    "depth": "n_layers",
 }
 _NAMES = {"bert": _BERT, "roberta": _BERT, "xlm-roberta": _BERT, "camembert": _BERT, "distilbert": _DISTILBERT}
 
@@ -41,7 +43,12 @@ def is_bert(folder: Location) -> bool:
 def encoder_size(folder: Location) -> tuple[int, int]:
     """The width and the depth, of any encoder."""
     config = _config(folder)
-    return config.get("hidden_size") or config["dim"], config.get("num_hidden_layers") or config["n_layers"]
+    if "hidden_size" not in config or "num_hidden_layers" not in config:  # It has its own names for them.
+        from transformers import AutoConfig
+
+        named = AutoConfig.for_model(**config)
+        return named.hidden_size, named.num_hidden_layers
+    return config["hidden_size"], config["num_hidden_layers"]
 
 
 def layers_name(folder: Location) -> str:
@@ -96,7 +103,7 @@ class Bert:
             stored["embeddings.word_embeddings.weight"],
             stored["embeddings.position_embeddings.weight"][first:] + segment,
             affine("embeddings.LayerNorm"),
-            [layer(number) for number in range(encoder_size(folder)[1])],
+            [layer(number) for number in range(config[names["depth"]])],
             config[names["heads"]],
             config.get("layer_norm_eps", 1e-12),
         )

@@ -25,8 +25,15 @@ def for_size(options: RunOptions, text_bytes: float) -> RunOptions:
     """Settle `auto` for classifying that much text."""
     if options.engine != "auto":
         return options
-    local = text_bytes <= RAY_ABOVE_BYTES or not (options.max_workers or has_cluster() or _needs_workers())
-    return options.model_copy(update={"engine": "local" if local else "ray"})
+    return for_machine(options) if text_bytes > RAY_ABOVE_BYTES else options.model_copy(update={"engine": "local"})
+
+
+def for_machine(options: RunOptions) -> RunOptions:
+    """Settle `auto` for work of any size."""
+    if options.engine != "auto":
+        return options
+    wanted = options.max_workers or options.train_workers or options.gpus or has_cluster() or _needs_workers()
+    return options.model_copy(update={"engine": "ray" if wanted else "local"})
 
 
 def _needs_workers() -> bool:

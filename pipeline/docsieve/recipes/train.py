@@ -25,7 +25,7 @@ from docsieve.features.words import stop_words
 from docsieve.models.evidence import Evidence
 from docsieve.recipes.candidate import WHOLE, Candidate
 from docsieve.recipes.costs import SAMPLE_TEXTS, measure_costs
-from docsieve.recipes.engines import RAY_ABOVE_BYTES, open_engine
+from docsieve.recipes.engines import RAY_ABOVE_BYTES, for_machine, open_engine
 from docsieve.recipes.extras import measure_extras
 from docsieve.recipes.run import Run
 from docsieve.recipes.sharding import shard_corpus
@@ -50,7 +50,7 @@ def train(data: Location | None, out: Location, settings: Settings, options: Run
     # Where workers load the model from before it is published. Named like a stage, so that one left behind is pruned.
     scratch = cache.root / f"saving-{uuid.uuid4().hex}"
     try:
-        with open_engine(options, shared=shared) as engine:
+        with open_engine(for_machine(options), shared=shared) as engine:
             model = Candidate(Run(engine, cache, settings, shard_corpus(engine, cache, files, settings)))
             return _finish(model, scratch, out, started)
     finally:

@@ -7,6 +7,7 @@ import psutil
 
 from docsieve.config.settings import Settings
 from docsieve.errors import DocsieveError
+from docsieve.features.bert import encoder_size
 from docsieve.features.pretrained import pretrained
 from docsieve.features.vocabulary import count_words
 from docsieve.features.words import split_words
@@ -52,8 +53,7 @@ def _edges_per_text(run: Run) -> float:
 def _width(run: Run) -> int:
     if run.settings.words.vectors:
         return _STATIC_WIDTH
-    config = (pretrained(run.cache, run.settings.encoder.name) / "config.json").read_json()
-    return int(config.get("hidden_size") or config.get("dim") or _STATIC_WIDTH)  # BERT's name, and DistilBERT's.
+    return encoder_size(pretrained(run.cache, run.settings.encoder.name))[0]
 
 
 def _own_memory() -> float:
