@@ -10,7 +10,6 @@ from scipy.special import expit, log_softmax
 from docsieve.classifier.decision import Decision, Fusion, bend, mix
 
 _POWERS = 0.2, 1.2
-_PRIOR_STRENGTH = 0.05  # The prior matters only with a few dozen texts.
 _FOLDS = 5
 _MOST_LOGITS = 200_000  # Far more than a handful of weights need.
 
@@ -73,8 +72,9 @@ def _loss(
     slopes = errors * raised / sizes
     gradient = np.tensordot(slopes, stacked, axes=2) - (0 if several else slopes.sum(axis=1) @ tops)
     by_power = (errors * (np.sign(gaps) * raised * np.log(sizes) - logits)).sum() / power
-    offset = fusion - prior
-    return value + _PRIOR_STRENGTH * (offset**2).sum() / 2, np.append(gradient, by_power) + _PRIOR_STRENGTH * offset
+    # A few dozen texts could switch a good source off by chance, so with those the prior weighs more.
+    offset, strength = fusion - prior, max(5 / len(gaps), 0.05)
+    return value + strength * (offset**2).sum() / 2, np.append(gradient, by_power) + strength * offset
 
 
 def fit_decision(logits: np.ndarray, labels: np.ndarray, at_least_one: bool) -> Decision:

@@ -25,10 +25,8 @@ class PasigScorer:
         self.vocabulary = Vocabulary.read(folder / "vocabulary.parquet")
         self.split: Splitter = split_words
         self.threaded = True
-        self._network, self._pooling = (
-            CachedPaSIG.read(folder / "network.safetensors", settings),
-            settings.encoder.pooling,
-        )
+        self._network = CachedPaSIG.read(folder / "network.safetensors", settings)
+        self._pooling = settings.encoder.pooling
         self._heads = Heads.read(folder / HEADS_FILE) if (folder / HEADS_FILE).exists() else None
         self._means = self._similar = None
         if settings.words.vectors:

@@ -62,9 +62,8 @@ def inspect(data: Location, settings: Settings, cache: Cache) -> Inspection:
         texts = rows.texts(rows.sampled)
         pieces = (tokenizer.ids(texts[start : start + 1000]) for start in range(0, len(texts), 1000))
         tokens = TokenLists.of(pa.chunked_array(pieces))
-        findings += checks.unread_texts(
-            rows, tokenizer, tokens.lengths, Tokenizer(encoder, settings.encoder.max_tokens).max_tokens
-        )
+        limit = Tokenizer(encoder, settings.encoder.max_tokens).max_tokens
+        findings += checks.unread_texts(rows, tokenizer, tokens.lengths, limit)
         seconds = _estimates(settings, encoder, tokens.lengths, sizes)
     trained = Counter(
         label for own, split in zip(rows.labels, rows.splits, strict=True) if split == "train" for label in own
@@ -84,11 +83,8 @@ def _read(data: Location, settings: Settings) -> tuple[Rows, list[Finding]]:
             if (fitting := min(_SAMPLE_TEXTS / texts, _SAMPLE_BYTES / size)) < share:
                 share = 0.8 * fitting
                 tables = [_sampled(table, share) for table in tables]
-    table = (
-        pa.concat_tables(tables)
-        if tables
-        else pa.table({name: pa.array([], pa.string()) for name in ("label", "split", "key")})
-    )
+    nothing = pa.schema({"label": pa.string(), "split": pa.string(), "key": pa.float64()}).empty_table()
+    table = pa.concat_tables(tables or [nothing])  # With no rows, `plan_cut` gives the cause.
     training = table.filter(pc.field("split") == "train")
     labelling, cut, _ = plan_cut(training["label"].to_pylist(), training["key"].to_numpy(), files, settings)
     given = table["split"].to_numpy()
