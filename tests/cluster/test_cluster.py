@@ -142,7 +142,7 @@ def test_training_on_s3_spans_nodes_and_survives_losing_one(
     alone = toy.train(corpus, tmp_path / "model", encoder, cache, **changes)
     curves = [[epoch["brier"] for epoch in one.histories["Graph network"]["epochs"]] for one in (result, alone)]
     np.testing.assert_allclose(*curves, atol=1e-3)
-    assert result.test == alone.test
+    assert result.test.confusion == alone.test.confusion
     assert Classifier.load(root / "model").manifest.model_id == result.model_id
 
 

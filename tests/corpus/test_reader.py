@@ -114,10 +114,9 @@ def test_parquet_labels_of_any_type_become_strings(tmp_path, labels, expected):
 
 
 @pytest.mark.parametrize("suffix", ["jsonl", "parquet"])
-def test_lists_of_labels_are_refused_but_do_not_hinder_classifying(write, suffix):
-    path = write(f"a.{suffix}", serialise([{"text": "a", "label": ["x", "y"], "tags": [1, 2]}], suffix))
-    with pytest.raises(FileError, match="one label per row"):
-        read(path, labelled=True)
+def test_a_list_comes_as_json_and_a_list_of_labels_has_its_items_quoted(write, suffix):
+    path = write(f"a.{suffix}", serialise([{"text": "a", "label": [3, 4], "tags": [1, 2]}], suffix))
+    assert read(path, labelled=True)["label"] == ['["3", "4"]']
     assert read(path, keep=["tags"])["tags"] == ["[1, 2]"]
 
 

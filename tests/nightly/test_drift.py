@@ -14,8 +14,8 @@ def classified(count, seed, *, labels=8, skew=1.0, sureness=8.0, length=80, unkn
     return pa.table(
         {
             "label": generator.choice(labels, count, p=weights / weights.sum()).astype(str),
-            "confidence": generator.beta(sureness, 1, count).astype(np.float32),
-            "words": words,
+            "certainty": generator.beta(sureness, 1, count).astype(np.float32),
+            "length": words,
             "unknown_words": generator.binomial(words, unknown),
         }
     )

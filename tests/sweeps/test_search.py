@@ -5,6 +5,7 @@ import random
 import pytest
 
 from docsieve.config.sweep import load_sweep
+from docsieve.corpus.labels import Labelling
 from docsieve.corpus.shards import Corpus
 from docsieve.store.location import Location
 from docsieve.sweeps.folder import SweepFolder
@@ -25,7 +26,7 @@ def drive(content, folder, outcome, stop_after=None):
     sweep, draw = load_sweep(content), random.Random(0)
 
     def make_trial(point, data, seed):
-        corpus = Corpus((data,), dict.fromkeys(("train", "validation", "test"), ()), {}, ())
+        corpus = Corpus((data,), dict.fromkeys(("train", "validation", "test"), ()), {}, (), Labelling(), True)
         return Trial(data, corpus, sweep.settings_at(point, seed), sweep.study)
 
     search, running, ended = Search(sweep, SweepFolder(Location.of(folder)), make_trial), [], []

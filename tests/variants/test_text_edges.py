@@ -7,6 +7,7 @@ from scipy.special import expit, softmax
 
 import toy
 from docsieve import Classifier
+from docsieve.classifier.decision import mix
 from docsieve.corpus.layout import training_files
 from docsieve.engine import LocalEngine
 from docsieve.features.vocabulary import Vocabulary
@@ -106,8 +107,9 @@ def test_the_saved_model_equals_the_full_forward_pass_of_equation_22(
         gate = expit(h @ w_h + A @ h @ w_m + expit(saved[f"layers.{layer}.type_logit"]) * is_text)
         h = (gate * h + (1 - gate) * (A @ h)) @ w_t
 
-    found = Classifier.load(tmp_path / "model").probabilities(unseen.texts())
-    np.testing.assert_allclose(found, softmax(h[-p:], axis=1), atol=1e-4)
+    classifier = Classifier.load(tmp_path / "model")
+    calibrated = softmax(mix(classifier.manifest.fusion, [h[-p:]]), axis=1)
+    np.testing.assert_allclose(classifier.probabilities(unseen.texts()), calibrated, atol=1e-4)
 
 
 def test_fine_tuning_raises_the_hit_rate_and_the_model_holds_no_text(corpus, encoder, cache, tmp_path):

@@ -176,7 +176,7 @@ def test_a_paper_model_applies_its_preprocessing_without_nltk(corpus, encoder, c
     classifier, rows = Classifier.load(tmp_path / "model"), toy.rows(90, seed=1)
     assert "refund" in words_of(tmp_path / "model") and not {"the", "my", "not"} & words_of(tmp_path / "model")
     found = classifier.classify(pa.array(["The refund xyz"])).to_pylist()[0]
-    assert (found["words"], found["unknown_words"]) == (5, 4)  # the, refund, x, ##y, ##z
+    assert (found["length"], found["unknown_words"]) == (5, 4)  # the, refund, x, ##y, ##z
     answers = classifier.predict(row["text"] for row in rows)
     right = [found.label == row["label"] for found, row in zip(answers, rows, strict=True)]
     assert np.mean(right) == pytest.approx(result.test.accuracy)
