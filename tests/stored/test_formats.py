@@ -32,3 +32,12 @@ def test_a_stored_output_keeps_its_rows_and_takes_new_ones(tmp_path):
         ("009", "login"),
         ("010", "shipping"),
     ]
+
+
+@pytest.mark.parametrize("kind", ["pasig", "several"])
+@pytest.mark.parametrize(("way", "tolerance"), [("exact", 1e-4), ("default", 0.01)])
+def test_a_stored_model_with_shortcuts_gives_the_answers_that_it_gave(kind, way, tolerance):
+    folder = STORED.with_name("format-2")
+    expected = json.loads((folder / "probabilities.json").read_text())[kind][way]
+    found = Classifier.load(folder / kind, exact=way == "exact").probabilities(list(expected))
+    np.testing.assert_allclose(found, [*expected.values()], atol=tolerance)
