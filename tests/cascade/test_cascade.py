@@ -71,7 +71,7 @@ def test_the_default_saves_work_within_its_budget_and_is_what_the_metrics_report
     assert exact - default < 0.01
     cascade = stored(cascade_model)[2]
     assert cascade.int8
-    assert cascade.within(4).work < cascade.within(0.3).work < 0.5
+    assert cascade.within(0.3).work < min(cascade.curve[0].work, 0.5)
     assert reported["parts"]["default"]["core_hours_per_million"] > 0
 
 
