@@ -12,7 +12,7 @@ from docsieve.errors import DocsieveError
 from docsieve.store.location import Location
 
 _CANDIDATES = 200
-_PRIOR_ERRORS = 10
+_PRIOR_ERRORS = 3
 
 
 @dataclass(frozen=True)
@@ -75,6 +75,6 @@ def _supported_precision(certainty: np.ndarray, right: np.ndarray) -> float:
         return 0.0
     expected, seen = float((1 - certainty).sum()), int((~right).sum())
     mistakes = expected * (seen + _PRIOR_ERRORS) / (expected + _PRIOR_ERRORS)
-    mistakes = max(mistakes, seen - math.sqrt(seen))
+    mistakes = max(mistakes, (seen + mistakes) / 2)
     # Even without a mistake, n texts show no better than 1 - 3 / n at 95%.
     return max(1 - max(mistakes + math.sqrt(mistakes) / 2, 3) / len(right), 0.0)
