@@ -91,7 +91,7 @@ def test_predict_takes_any_column_of_texts_and_refuses_the_rest(model):
 
 @pytest.mark.parametrize("form", [pa.table, pd.DataFrame, lambda batch: {k: np.array(v) for k, v in batch.items()}])
 def test_the_batch_callable_keeps_every_row_and_column(form, model):
-    batch = form({"label": ["a", "b", "c", "d"], "Text": [TEXTS[0], None, " ", TEXTS[1]]})
+    batch = form({"label": ["a", "b", "c", "d"], "Text": [TEXTS[0], None, " \u200b", TEXTS[1]]})
     found = BatchClassifier(model)(batch)
     assert type(found) is type(batch)
     table = pa.table(found)

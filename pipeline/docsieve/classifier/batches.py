@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from docsieve.classifier.classifier import Classifier, to_arrow
 from docsieve.corpus.columns import plain
+from docsieve.corpus.records import is_blank, join_texts
 from docsieve.errors import DocsieveError
 
 
@@ -39,10 +40,10 @@ class BatchClassifier:
         if taken := set(self._outputs) & set(names):
             raise DocsieveError(f"The batch already has a column {min(taken)!r}. Pass other names as output_columns.")
         columns = [_strings(batch[_find(name, names)]) for name in self._columns]
-        texts = ["\n\n".join(filter(None, values)) for values in zip(*columns, strict=True)]
-        classified = self._classifier.classify(to_arrow(text for text in texts if text.strip()))
+        texts = list(map(join_texts, zip(*columns, strict=True)))
+        classified = self._classifier.classify(to_arrow(text for text in texts if not is_blank(text)))
         numbers = iter(range(len(texts)))
-        rows = pa.array([next(numbers) if text.strip() else None for text in texts], pa.int64())
+        rows = pa.array([None if is_blank(text) else next(numbers) for text in texts], pa.int64())
         added = {name: classified[column].take(rows) for name, column in self._outputs.items()}
         if isinstance(batch, pa.Table):
             return pa.table([*batch.columns, *added.values()], [*names, *added])

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from docsieve.corpus.columns import Columns
 from docsieve.corpus.lines import ENCODING_FIX
-from docsieve.corpus.records import MAX_TEXT_BYTES, Broken, Record
+from docsieve.corpus.records import MAX_TEXT_BYTES, Broken, Record, is_blank, join_texts
 
 BATCH_ROWS = 4096
 BATCH_CHARACTERS = 8 << 20
@@ -19,7 +19,6 @@ REJECTED = pa.schema([("id", pa.string()), ("source", pa.string()), ("row", pa.i
 
 _NONE_REJECTED = pa.Table.from_batches([], REJECTED)
 _Rows = list[tuple[object, ...]]
-_INVISIBLE = "\0\u200b\u200c\u200d\u2060\ufeff"
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,7 @@ def to_batches(records: Iterable[Record], columns: Columns, first_row: int) -> I
         if isinstance(record, Broken):
             identifier, reason = record.id, record.reason
         else:
-            text = "\n\n".join(filter(None, record[1:extra]))
+            text = join_texts(record[1:extra])
             values = "".join(filter(None, record))
             identifier, reason = record[0], _fault(text, values)
         if reason:
@@ -62,7 +61,7 @@ def _fault(text: str, values: str) -> str:
     """Why the row is rejected; empty when it is not. Reasons hold no detail of the row, so they can be counted."""
     if len(text) > MAX_TEXT_BYTES // 4 and len(text[: MAX_TEXT_BYTES + 1].encode(errors="replace")) > MAX_TEXT_BYTES:
         return f"the text is longer than {MAX_TEXT_BYTES >> 20} MiB"
-    if not text.strip().strip(_INVISIBLE).strip():
+    if is_blank(text):
         return "the text is blank"
     if not values.isascii():
         try:

@@ -1,7 +1,8 @@
 """A labelled corpus as the later stages read it: Parquet shards with `text`, `label` and `class`, split by split."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence, Sized
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +12,8 @@ from docsieve.corpus.splits import label_key
 from docsieve.store.digests import digest
 from docsieve.store.location import Location
 
+Piece = TypeVar("Piece", bound=Sized)
+
 
 @dataclass(frozen=True)
 class Shard:
@@ -19,6 +22,9 @@ class Shard:
     digest: str
     name: str
     """Such as `train-00003`. A stage names its own file for this shard after it."""
+
+    def __len__(self) -> int:
+        return self.rows
 
     def texts(self) -> pa.Array:
         return self.file.read_table(["text"])["text"].combine_chunks()
@@ -77,12 +83,8 @@ class Corpus:
 
     def texts(self, split: str, rows: np.ndarray) -> pa.Array:
         """Those rows' texts, for ascending `rows`."""
-        found, start = [pa.array([], pa.large_string())], 0
-        for shard in self.shards[split]:
-            if len(own := rows[(start <= rows) & (rows < start + shard.rows)]):
-                found.append(shard.texts().take(own - start))
-            start += shard.rows
-        return pa.concat_arrays(found)
+        found = [shard.texts().take(own) for shard, own in pick_rows(self.shards[split], rows)]
+        return pa.concat_arrays([pa.array([], pa.large_string()), *found])
 
     def column(self, split: str, name: str) -> list:
         return [value for shard in self.shards[split] for value in shard.file.read_table([name])[name].to_pylist()]
@@ -103,9 +105,23 @@ def class_array(column: list, classes: int, several: bool) -> np.ndarray:
     return np.ascontiguousarray(matrix[:, :-1])
 
 
-def sample_rows(count: int, most: int) -> np.ndarray:
+def truth_matrix(classes: np.ndarray, count: int) -> np.ndarray:
+    """A `class_array` as [rows, classes] booleans, however many labels a text has."""
+    return classes if classes.ndim == 2 else classes[:, None] == np.arange(count)
+
+
+def sample_rows(count: int, most: int, seed: int = 0) -> np.ndarray:
     """Ascending, and spread over the whole split, which may be sorted by label."""
-    return np.sort(np.random.default_rng(0).permutation(count)[:most])
+    return np.sort(np.random.default_rng(seed).permutation(count)[:most])
+
+
+def pick_rows(pieces: Iterable[Piece], rows: np.ndarray) -> Iterator[tuple[Piece, np.ndarray]]:
+    """Each of consecutive pieces that has some of these ascending rows, and their positions in it."""
+    start = 0
+    for piece in pieces:
+        if len(own := rows[(start <= rows) & (rows < start + len(piece))]):
+            yield piece, own - start
+        start += len(piece)
 
 
 def class_numbers(given: Sequence[str], labels: Sequence[str]) -> np.ndarray:

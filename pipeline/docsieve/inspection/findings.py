@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
+from docsieve.corpus.records import EXCERPT_CHARACTERS
+
 MOST_EXAMPLES = 20
-_EXCERPT_CHARACTERS = 200
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,6 @@ class Rows:
         found = []
         for _, (number, note) in zip(range(MOST_EXAMPLES), noted, strict=False):
             row = self.table.slice(number, 1).to_pylist()[0]
-            text = row["text"] and row["text"][:_EXCERPT_CHARACTERS]
+            text = row["text"] and row["text"][:EXCERPT_CHARACTERS]
             found.append(Example(row["id"], row["source"], row["row"], row["split"], self.labels[number], text, note))
         return found

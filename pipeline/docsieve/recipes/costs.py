@@ -11,7 +11,7 @@ SAMPLE_TEXTS = 512
 _SECONDS = 1.0
 
 
-def measure_costs(model: Location, texts: pa.Array) -> dict[str, float]:
+def measure_costs(model: Location, texts: pa.Array, *, shortcuts: bool) -> dict[str, float]:
     """Core-hours for a million documents, without reading and writing files. On a GPU, hours of it."""
     from docsieve.classifier.classifier import Classifier
     from docsieve.features.device import best_device
@@ -27,8 +27,10 @@ def measure_costs(model: Location, texts: pa.Array) -> dict[str, float]:
             done += len(batch)
         return (clock() - started) / done * 1e6 / 3600
 
-    exact, default = (Classifier.load(model, exact=exact).stages for exact in (True, False))
-    costs = {"exact": cost(exact), "default": cost(default)}
+    exact = Classifier.load(model, exact=True).stages
+    costs = {"exact": cost(exact)}
+    if shortcuts:
+        costs["default"] = cost(Classifier.load(model).stages)
     if exact.evidence:
         costs["words"] = cost(exact.evidence.logits)
     # The network on top of the encoder costs under a hundredth of it.

@@ -18,6 +18,7 @@ from docsieve.config.run import RunOptions
 from docsieve.corpus.labels import Labelling
 from docsieve.corpus.layout import evaluation_files
 from docsieve.corpus.reader import Part
+from docsieve.corpus.records import EXCERPT_CHARACTERS
 from docsieve.corpus.splits import label_key
 from docsieve.engine import gather
 from docsieve.errors import DocsieveError
@@ -32,7 +33,6 @@ from docsieve.training.metrics import Marked, Metrics, warn_of_unseen_labels
 
 MOST_MISTAKES = 20
 _TASK_BYTES = 256 << 10
-_EXCERPT_CHARACTERS = 200
 
 
 @dataclass(frozen=True)
@@ -158,7 +158,7 @@ def _start(
         for number in worst.tolist():
             place = (rows[name][number].as_py() for name in ("id", "source", "row"))
             label, certainty = (answers[name][number].as_py() for name in ("label", "certainty"))
-            text = pc.utf8_slice_codeunits(rows["text"][number], 0, _EXCERPT_CHARACTERS).as_py()
+            text = pc.utf8_slice_codeunits(rows["text"][number], 0, EXCERPT_CHARACTERS).as_py()
             predicted = label if isinstance(label, list) else [label]
             mistakes.append(Mistake(*place, truth[number], predicted, certainty, text))  # type: ignore[call-arg]
         places = ["id", "source", "row"]

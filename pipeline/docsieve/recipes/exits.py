@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from docsieve.config.settings import Settings
-from docsieve.corpus.shards import Corpus, sample_rows
+from docsieve.corpus.shards import Corpus, pick_rows, sample_rows, truth_matrix
 from docsieve.features.bert import encoder_size, is_bert
 from docsieve.features.tokens import Tokenizer, TokenLists
 from docsieve.models.heads import Heads
@@ -82,13 +82,10 @@ def read_validation(run: Run, encoder: Location, heads: Location, ranges: Locati
 def _probe(corpus: Corpus, encoder: Location, text_vectors: Location) -> Heads:
     from sklearn.linear_model import RidgeCV
 
-    rows, kept, start = sample_rows(corpus.rows("train"), _PROBE_TEXTS), [], 0
-    for shard in corpus.shards["train"]:
-        own = rows[(start <= rows) & (rows < start + shard.rows)] - start
-        kept.append(read_arrays(text_vectors / shard.name)["vectors"][own])
-        start += shard.rows
-    vectors, labels = np.concatenate(kept).astype(np.float64), corpus.classes("train")[rows]
-    truth = labels if labels.ndim == 2 else labels[:, None] == np.arange(len(corpus.labels))
+    rows = sample_rows(corpus.rows("train"), _PROBE_TEXTS)
+    picked = pick_rows(corpus.shards["train"], rows)
+    vectors = np.concatenate([read_arrays(text_vectors / shard.name)["vectors"][own] for shard, own in picked])
+    vectors, truth = vectors.astype(np.float64), truth_matrix(corpus.classes("train")[rows], len(corpus.labels))
     penalties = max(vectors.var(axis=0).sum(), 1e-9) * np.geomspace(0.01, 10, 7)
     ridge = RidgeCV(penalties).fit(vectors, 8 * truth - 4.0)  # On the scale of logits.
     _, depth = encoder_size(encoder)

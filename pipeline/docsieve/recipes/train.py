@@ -74,16 +74,18 @@ def _finish(model: Candidate, scratch: Location, out: Location, started: float) 
     places = model.fitted.files | calibrate(model, scratch) | ({"evidence": model.evidence} if model.evidence else {})
     files = dict(_files(places))
     manifest = Manifest.describe(corpus.labels, run.settings, whole.fused.fusion, whole.decision, files)
-    write_model(scratch / "model", manifest, files, {})
     cascade = Cascade.read(files[CASCADE_FILE]) if CASCADE_FILE in files else Cascade()
+    shortcuts = cascade.within(run.settings.cascade.budget) is not None
+    if shortcuts or run.settings.report.costs:
+        write_model(scratch / "model", manifest, files, {})
 
     scores = {"validation": model.validation, "test": model.test()}
     test = scores["test"].get(WHOLE)
-    if test and cascade.within(run.settings.cascade.budget):
+    if test and shortcuts:
         test = scores["test"]["default"] = _test_default(run, scratch / "model")
     if test:
         warn_of_unseen_labels(test)
-    costs = _costs(run, scratch / "model") if run.settings.report.costs else {}
+    costs = _costs(run, scratch / "model", shortcuts) if run.settings.report.costs else {}
     extras = measure_extras(run, model.fitted)
     result = TrainingResult(
         model_id=manifest.model_id,
@@ -126,11 +128,11 @@ def _start_classifying(model: Location) -> Callable[[Shard], pa.Table]:
     return lambda shard: classifier.classify(shard.texts()).select(["label", "confidence", "certainty"])
 
 
-def _costs(run: Run, model: Location) -> dict[str, float]:
+def _costs(run: Run, model: Location, shortcuts: bool) -> dict[str, float]:
     """On texts that the model has not learned, as it is surer, and so quicker, on those that it has."""
     split = next(split for split in reversed(SPLITS) if run.corpus.rows(split))
     texts = run.corpus.texts(split, sample_rows(run.corpus.rows(split), SAMPLE_TEXTS))
-    return measure_costs(model, texts.take(np.random.default_rng(0).permutation(len(texts))))
+    return measure_costs(model, texts.take(np.random.default_rng(0).permutation(len(texts))), shortcuts=shortcuts)
 
 
 def _files(places: Mapping[str, Location]) -> Iterator[tuple[str, Location]]:

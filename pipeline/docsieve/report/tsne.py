@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from docsieve.corpus.shards import pick_rows, sample_rows
+
 _COLOURS = (
     "#1f77b4",
     "#ff7f0e",
@@ -38,11 +40,8 @@ def tsne_plot(pieces: Iterable[np.ndarray], labels: Sequence[str], most: int, se
     """For a sample of at most `most` of the vectors, which come in pieces."""
     from sklearn.manifold import TSNE
 
-    rows = np.sort(np.random.default_rng(seed).permutation(len(labels))[:most])
-    kept, start = [], 0
-    for piece in pieces:
-        kept.append(piece[rows[(start <= rows) & (rows < start + len(piece))] - start])
-        start += len(piece)
+    rows = sample_rows(len(labels), most, seed)
+    kept = [piece[own] for piece, own in pick_rows(pieces, rows)]
     # A random start, because PCA's fails on vectors that are all equal or one number wide.
     tsne = TSNE(perplexity=min(50, (len(rows) - 1) / 3), init="random", random_state=seed)
     return draw(tsne.fit_transform(np.concatenate(kept)), [labels[row] for row in rows])
