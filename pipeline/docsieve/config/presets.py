@@ -9,7 +9,7 @@ _PASIG: dict[str, dict[str, Any]] = {
     "balanced": {},
     "best": {
         "encoder": {"name": "FacebookAI/roberta-base", "max_tokens": 512},
-        "finetune": {"epochs": 5, "window": 512},
+        "finetune": {"window": 512, "exit_weight": 0.1},
     },
     "paper": {
         "encoder": {"name": "google-bert/bert-base-uncased", "max_tokens": 512, "pooling": "cls"},
