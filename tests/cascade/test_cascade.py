@@ -110,7 +110,7 @@ def test_the_expected_loss_is_the_loss_on_fresh_texts():
     exact = words + head + rest
     labels, lengths = (exact + random.gumbel(size=exact.shape)).argmax(axis=1), np.full(len(exact), 50)
     seen = slice(2000)
-    sample = Sample(Decision(), labels[seen], exact[seen], lengths[seen], 0 * lengths[seen])
+    sample = Sample(Decision(), labels[seen], exact[seen], lengths[seen], 0 * lengths[seen], lengths[seen] < 0)
     cascade, _ = fit_cascade(
         sample, words[seen], Readings(exact[seen], {(32, 1): head[seen]}, lengths[seen], depth=6), 1
     )

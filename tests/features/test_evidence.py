@@ -1,6 +1,5 @@
 import math
 from collections import Counter
-from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +14,7 @@ from docsieve.features.vocabulary import Vocabulary, count_words
 from docsieve.features.words import Words, split_words
 from docsieve.models.evidence import Evidence
 
-words = st.sampled_from(["a", "b", "heart", "hearts", "hearty", "so"])
+words = st.sampled_from(["a", "b", "heart", "hearts", "hearty", "so", "hahaha", "cœur"])
 texts = st.lists(st.lists(words, max_size=70).map(" ".join), min_size=1, max_size=6)
 
 
@@ -23,8 +22,9 @@ def arrow(values):
     return pa.array(values, pa.large_string())
 
 
-def vocabulary_of(train, most=999):
-    return Vocabulary.from_counts([count_words(split_nodes(arrow(train), pairs=True, stems=True))], len(train), 1, most)
+def vocabulary_of(train, most=999, parts="stems"):
+    counts = count_words(split_nodes(arrow(train), pairs=True, parts=parts))
+    return Vocabulary.from_counts([counts], len(train), 1, most)
 
 
 def counts_of(vocabulary, values, opening):
@@ -32,26 +32,28 @@ def counts_of(vocabulary, values, opening):
     return nodes.counts(found, list(nodes.find(found)), opening)
 
 
-def fitted(train, labels, classes):
-    vocabulary = vocabulary_of(train)
+def fitted(train, labels, classes, parts="stems"):
+    vocabulary = vocabulary_of(train, parts=parts)
     return Evidence.fit(vocabulary, counts_of(vocabulary, train, 3), labels, classes, EvidenceSettings())
 
 
 def test_pairs_do_not_cross_from_one_text_to_the_next():
-    found = split_nodes(arrow(["a b c", "", "d", "e f"]), pairs=True, stems=False).to_pylist()
+    found = split_nodes(arrow(["a b c", "", "d", "e f"]), pairs=True, parts=None).to_pylist()
     assert found == [["a", "b", "c", "a b", "b c"], [], ["d"], ["e", "f", "e f"]]
 
 
 @settings(derandomize=True, deadline=None, max_examples=40)
-@given(texts, texts, st.integers(1, 30), st.sampled_from([0, 3]))
-def test_node_counts_equal_a_plain_loop(train, unseen, most, opening):
-    vocabulary = vocabulary_of(train, most)
+@given(texts, texts, st.integers(1, 30), st.sampled_from([0, 3]), st.sampled_from(["stems", "grams", None]))
+def test_node_counts_equal_a_plain_loop(train, unseen, most, opening, parts):
+    vocabulary = vocabulary_of(train, most, parts)
     expected = []
     for text in unseen:
         own, counts = text.split(), Counter()
         extra = opening * min(max((len(own) - 20) / 40, 0), 1)
-        for names in (own, [word[:5] + "*" for word in own], map(" ".join, pairwise(own))):
-            for position, name in enumerate(names):
+        for position, word in enumerate(own):
+            grams = [f"<{word}>"[start : start + 4] + "#" for start in range(max(len(word) - 1, 1))]
+            pair = [" ".join(own[position : position + 2])] if position + 1 < len(own) else []
+            for name in [word, word[:5] + "*", *grams, *pair]:
                 counts[name] += 1 + extra * math.exp(-position / 12)
         expected.append([counts[name] for name in vocabulary.words.to_pylist()])
     np.testing.assert_allclose(counts_of(vocabulary, unseen, opening).toarray(), expected, rtol=1e-5)
@@ -80,6 +82,21 @@ def test_word_evidence_is_the_sum_of_scores_along_normalised_edges(classes):
     expected = edges / np.sqrt(edges @ edges + evidence.slack) @ evidence.scores + evidence.bias
     np.testing.assert_allclose(evidence.logits(arrow(["good good fine new"]))[0], expected, atol=1e-5)
     assert (evidence.logits(arrow(train)).argmax(1) == labels).all()
+
+
+def test_an_unseen_word_is_judged_and_explained_by_its_grams():
+    evidence = fitted(["nephritis seen", "carcinoma seen"] * 4, np.array([0, 1] * 4), 2, "grams")
+    weighed = evidence.weigh(Words.of(split_words(arrow(["seen pyelonephritis", "seen adenocarcinomas"]))))
+    assert weighed.logits.argmax(1).tolist() == [0, 1]
+    strongest = [found[0] for found in driving_words(evidence, weighed, np.eye(2, dtype=bool)).to_pylist()]
+    assert strongest == ["pyelonephritis", "adenocarcinomas"]
+    assert [found[0] for found in evidence.telling_words(1)] == ["nephritis", "carcinoma"]
+
+
+def test_a_large_corpus_gets_stems_in_place_of_grams():
+    assert [EvidenceSettings().parts_for(texts) for texts in (50_000, 50_001)] == ["grams", "stems"]
+    assert EvidenceSettings(gram_weight=0).parts_for(100) == "stems"
+    assert EvidenceSettings(gram_weight=0, stem_weight=0).parts_for(100) is None
 
 
 def test_a_label_that_every_text_or_no_text_has_is_learned_as_that():

@@ -34,10 +34,16 @@ def test_a_stored_output_keeps_its_rows_and_takes_new_ones(tmp_path):
     ]
 
 
-@pytest.mark.parametrize("kind", ["pasig", "several"])
+@pytest.mark.parametrize(("version", "kind"), [(2, "pasig"), (2, "several"), (3, "pasig")])
 @pytest.mark.parametrize(("way", "tolerance"), [("exact", 1e-4), ("default", 0.01)])
-def test_a_stored_model_with_shortcuts_gives_the_answers_that_it_gave(kind, way, tolerance):
-    folder = STORED.with_name("format-2")
+def test_a_stored_model_with_shortcuts_gives_the_answers_that_it_gave(version, kind, way, tolerance):
+    folder = STORED.with_name(f"format-{version}")
     expected = json.loads((folder / "probabilities.json").read_text())[kind][way]
     found = Classifier.load(folder / kind, exact=way == "exact").probabilities(list(expected))
     np.testing.assert_allclose(found, [*expected.values()], atol=tolerance)
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_stored_model_abstains_on_what_it_is_unsure_of(version):
+    classifier = Classifier.load(STORED.with_name(f"format-{version}") / "pasig", precision=0.9)
+    assert [answer.abstained for answer in classifier.predict(["invoice refund fee " * 5, "the"])] == [False, True]

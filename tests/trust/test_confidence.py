@@ -12,8 +12,9 @@ from sklearn.preprocessing import MultiLabelBinarizer
 import toy
 from docsieve import BatchClassifier, Classifier, DocsieveError
 from docsieve.calibration.fusion import Fused, fit_fusion
+from docsieve.classifier.abstention import least_certainty
 from docsieve.classifier.cascade import HeldOut
-from docsieve.classifier.policy import least_certainty
+from docsieve.classifier.decision import Decision, mix
 from docsieve.cli import main
 from docsieve.training.metrics import Marked
 
@@ -21,9 +22,13 @@ ROWS = toy.hard_rows(1500, 2)
 TEXTS, TRUTH = ([row[name] for row in ROWS] for name in ("text", "label"))
 
 
+def held_out(certainty, right, copies=False):
+    return HeldOut(np.empty((0, len(right))), certainty[None], right[None], np.broadcast_to(copies, len(right)))
+
+
 def test_fusion_finds_the_weights_that_made_the_labels_and_ignores_a_useless_source():
     draw = np.random.default_rng(0)
-    first, second = draw.normal(size=(2, 5000, 4))
+    first, second = draw.normal(size=(2, 40_000, 4))
     mixed = 1.5 * first + 0.7 * second
     labels = (mixed + draw.gumbel(size=first.shape)).argmax(1)
     assert fit_fusion({"network": first, "words": second}, labels) == pytest.approx((1.5, 0.7, None, 1), abs=0.1)
@@ -38,6 +43,15 @@ def test_fusion_finds_the_bend_that_made_the_labels():
     gaps = 4 * (logits.max(axis=1, keepdims=True) - logits)
     labels = (-(np.sqrt(1 + gaps) - 1) / 0.5 + draw.gumbel(size=gaps.shape)).argmax(1)
     assert fit_fusion({"words": logits}, labels)[::2] == pytest.approx((4, 0.5), rel=0.1)
+
+
+def test_a_confidence_is_the_chance_of_being_right_whichever_classes_take_the_mistakes():
+    draw = np.random.default_rng(0)
+    logits = draw.normal(size=(8000, 20))
+    chances, ranked = Decision().certainty(4 * logits), np.argsort(-logits)
+    labels = np.where(draw.random(8000) < chances, ranked[:, 0], ranked[:, 5])
+    found = Decision().certainty(mix(fit_fusion({"words": logits}, labels), [logits]))
+    assert np.abs(found - chances).mean() < 0.02
 
 
 def test_a_validation_texts_own_label_does_not_reach_its_held_out_logits():
@@ -81,12 +95,21 @@ def test_the_threshold_from_a_small_validation_set_holds_on_fresh_texts(overconf
     for _ in range(20):
         certainty = draw.choice(fresh, 500)
         right = draw.random(500) > (1 - certainty) * overconfidence
-        answered = fresh >= least_certainty(HeldOut(np.empty((0, 500)), certainty[None], right[None]), None, 0.95)
+        answered = fresh >= least_certainty(held_out(certainty, right), None, 0.95)
         found.append((1 - (1 - fresh[answered]).mean() * overconfidence, answered.mean()))
     precision, coverage = np.mean(found, axis=0)
     best = (np.cumsum(np.sort(1 - fresh) * overconfidence) / np.arange(1, len(fresh) + 1) <= 0.05).mean()
     assert precision >= 0.95
     assert coverage > best - 0.1
+
+
+def test_the_threshold_holds_on_texts_that_are_not_near_copies():
+    draw = np.random.default_rng(0)
+    certainty, copies = 1 - draw.beta(0.5, 4, 4000), np.arange(4000) % 2 == 0
+    right = copies | (draw.random(4000) > 2 * (1 - certainty))
+    naive, careful = (least_certainty(held_out(certainty, right, own), None, 0.95) for own in (False, copies))
+    assert right[~copies & (certainty >= naive)].mean() < 0.92
+    assert right[~copies & (certainty >= careful)].mean() == pytest.approx(0.955, abs=0.01)
 
 
 @pytest.mark.parametrize("exact", [False, True])

@@ -32,6 +32,7 @@ class Sample:
     lengths: np.ndarray
     """In words."""
     unknown: np.ndarray
+    copies: np.ndarray
 
     def right(self, logits: np.ndarray) -> np.ndarray:
         chosen = self.decision.choose(logits)
@@ -101,6 +102,7 @@ def held_out(sample: Sample, safeties: Sequence[np.ndarray], logits: Sequence[np
         np.array(safeties, np.float32).reshape(len(safeties), len(sample.labels)),
         np.stack([sample.decision.certainty(found) for found in logits]),
         np.stack([sample.right(found) for found in logits]),
+        sample.copies,
     )
 
 

@@ -96,6 +96,8 @@ class HeldOut:
     """For the exits alone."""
     certainty: np.ndarray
     right: np.ndarray
+    copies: np.ndarray
+    """[texts]: whether each repeats passages of training texts."""
 
     def outcomes(self, point: Point | None, least_certainty: float = 0) -> tuple[np.ndarray, np.ndarray]:
         """The certainty of each text's answer, and whether it is right. Without a point, the exact ones."""
@@ -111,4 +113,5 @@ class HeldOut:
 
     @classmethod
     def read(cls, file: Location) -> "HeldOut":
-        return cls(**read_arrays(file))
+        arrays = read_arrays(file)
+        return cls(**{"copies": np.zeros(arrays["right"].shape[1], bool)} | arrays)  # Format 2 does not have them.

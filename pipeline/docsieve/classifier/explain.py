@@ -9,17 +9,17 @@ MOST_WORDS = 5
 
 
 def driving_words(evidence: Evidence, weighed: Weighed, chosen: np.ndarray) -> pa.Array:
-    """Up to five words for each text, the strongest first. A word's stem counts for it, and half of each pair."""
+    """Up to five words for each text, the strongest first. A word's parts count for it, and half of each pair."""
     words = weighed.words
-    gains, left = np.zeros(len(words.codes), np.float32), chosen.copy()
+    gains, left = np.zeros(len(words.codes)), chosen.copy()
     while (labelled := left.sum(axis=1) > 0).any():  # Once for each label of the text that has most.
         labels = left.argmax(axis=1)
         left[np.arange(len(left)), labels] = False
         own, counted = labels[words.owners], labelled[words.owners]
-        for (positions, nodes), span in zip(weighed.nodes, (1, 1, 2), strict=True):
+        for (positions, nodes), span in zip(weighed.nodes, (1, 2), strict=True):
             sent = evidence.weights[nodes] * evidence.scores[nodes, own[positions]] * counted[positions] / span
             for offset in range(span):
-                gains[positions + offset] += sent
+                gains += np.bincount(positions + offset, sent, len(gains))
     # Only a word with some evidence is sorted. Repeats add up as they do in an edge: 1 + log count.
     positions = np.flatnonzero(gains > 0)
     keys = words.owners[positions] * len(words.distinct) + words.codes[positions]

@@ -8,7 +8,7 @@ import os
 import re
 import tempfile
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 
 from pydantic import ValidationError
@@ -19,7 +19,7 @@ from docsieve.errors import DocsieveError
 from docsieve.store.digests import digest, file_digest
 from docsieve.store.location import Location
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 _WEIGHTS = re.compile(r"weights-[0-9a-f]{16}")
 
@@ -53,9 +53,10 @@ class Manifest:
     def folder(self, model: Location) -> Location:
         return model / f"weights-{self.model_id}"
 
-    def verify(self, folder: Location) -> None:
-        for name, expected in self.files.items():
-            if not (folder / name).exists() or file_digest(folder / name) != expected:
+    def verify(self, folder: Location, names: Iterable[str] | None = None) -> None:
+        """Those of its files, or all."""
+        for name in self.files if names is None else names:
+            if not (folder / name).exists() or file_digest(folder / name) != self.files[name]:
                 raise DocsieveError(f"The model's {name} is missing or damaged. Copy the whole model folder again.")
 
 

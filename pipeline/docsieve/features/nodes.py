@@ -1,6 +1,7 @@
-"""The nodes of the word evidence: words, their stems, and pairs of adjacent words."""
+"""The nodes of the word evidence: words, their stems or their runs of four letters, and pairs of adjacent words."""
 
 from collections.abc import Iterator
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -10,23 +11,27 @@ from scipy.sparse import csr_array
 from docsieve.features.vocabulary import Index, tally
 from docsieve.features.words import Words, flatten, regroup, split_words
 
-_STEM_LETTERS = 5  # A stem that needs no dictionary, and so works in any language that adds endings.
+Parts = Literal["stems", "grams"] | None
+"""What links a word to those that are spelled like it. Neither needs a dictionary, so both work in any language."""
+
+_STEM_LETTERS, _GRAM_LETTERS = 5, 4
+_STEM_MARK, _GRAM_MARK = "*", "#"  # No word holds one of these, or a space.
 _OPENING_WORDS = 12
 _TITLED = 20, 60  # A text of fewer words than the first has no title to speak of; by the second it may well have.
 
 
-def split_nodes(texts: pa.Array, *, pairs: bool, stems: bool) -> pa.Array:
-    """The names of each text's nodes. Only a pair holds a space, and only a stem ends in a star."""
-    words, owners = flatten(split_words(texts))
-    firsts = np.flatnonzero(owners[:-1] == owners[1:])
-    kinds = [(words, owners)]
+def split_nodes(texts: pa.Array, *, pairs: bool, parts: Parts) -> pa.Array:
+    """The names of each text's nodes."""
+    words = Words.of(split_words(texts))
+    names, positions = flatten(_spellings(words.distinct, parts).take(words.codes))
+    owners = words.owners[positions]
     if pairs:
-        kinds.append((_join(words.take(firsts), words.take(firsts + 1), " "), owners[firsts]))
-    if stems:
-        kinds.append((_stems(words), owners))
-    names, owned = zip(*kinds, strict=True)
-    order = np.argsort(np.concatenate(owned), kind="stable")
-    return regroup(pa.concat_arrays(names).take(order), np.concatenate(owned)[order], len(texts))
+        firsts = np.flatnonzero(words.owners[:-1] == words.owners[1:])
+        halves = (words.distinct.take(words.codes[firsts + offset]) for offset in (0, 1))
+        names = pa.concat_arrays([names, pc.binary_join_element_wise(*halves, pa.scalar(" ", names.type))])
+        owners = np.concatenate([owners, words.owners[firsts]])
+    order = np.argsort(owners, kind="stable")
+    return regroup(names.take(order), owners[order], len(texts))
 
 
 def is_pair(names: pa.Array) -> np.ndarray:
@@ -34,7 +39,11 @@ def is_pair(names: pa.Array) -> np.ndarray:
 
 
 def is_stem(names: pa.Array) -> np.ndarray:
-    return np.asarray(pc.ends_with(names, "*"))
+    return np.asarray(pc.ends_with(names, _STEM_MARK))
+
+
+def is_gram(names: pa.Array) -> np.ndarray:
+    return np.asarray(pc.ends_with(names, _GRAM_MARK))
 
 
 class Nodes:
@@ -42,11 +51,12 @@ class Nodes:
 
     def __init__(self, names: pa.Array) -> None:
         self.count, paired = len(names), is_pair(names)
-        parts = pa.concat_arrays([names.filter(~paired), pc.split_pattern(names.filter(paired), " ").flatten()])
-        coded = parts.dictionary_encode()
-        self._parts, self._size = Index(coded.dictionary), len(coded.dictionary)
+        self._parts: Parts = "grams" if is_gram(names).any() else "stems" if is_stem(names).any() else None
+        unpaired = [names.filter(~paired), pc.split_pattern(names.filter(paired), " ").flatten()]
+        coded = pa.concat_arrays(unpaired).dictionary_encode()
+        self._index, self._size = Index(coded.dictionary), len(coded.dictionary)
         singles, halves = np.split(coded.indices.to_numpy().astype(np.int64), [(~paired).sum()])
-        self._single = np.full(self._size + 1, -1)  # The last is for an unknown word's -1.
+        self._single = np.full(self._size + 1, -1, np.int32)  # The last is for an unknown word's -1.
         self._single[singles] = np.flatnonzero(~paired)
         keys = halves[0::2] * self._size + halves[1::2]
         order = np.argsort(keys)
@@ -54,15 +64,16 @@ class Nodes:
         self._pair = np.flatnonzero(paired)[order]
 
     def find(self, words: Words) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """For words, stems and then pairs: the positions in `words` at which a node starts, and those nodes."""
-        own = self._parts.ids(words.distinct)
-        for parts in (own, self._parts.ids(_stems(words.distinct))):
-            nodes = self._single[parts][words.codes]
-            positions = np.flatnonzero(nodes >= 0)
-            yield positions, nodes[positions]
-        parts = own[words.codes]
-        firsts = np.flatnonzero((words.owners[:-1] == words.owners[1:]) & (parts[:-1] >= 0) & (parts[1:] >= 0))
-        keys = parts[firsts] * self._size + parts[firsts + 1]
+        """For words and their parts, and then for pairs: positions in `words`, and a node that starts at each."""
+        spellings = Words.of(_spellings(words.distinct, self._parts))
+        ids = self._index.ids(spellings.distinct)[spellings.codes]
+        nodes = self._single[ids]
+        known = regroup(pa.array(nodes[nodes >= 0]), spellings.owners[nodes >= 0], len(words.distinct))
+        nodes, positions = flatten(known.take(words.codes))
+        yield positions, nodes.to_numpy()
+        own = ids[np.cumsum(spellings.lengths) - spellings.lengths][words.codes]
+        firsts = np.flatnonzero((words.owners[:-1] == words.owners[1:]) & (own[:-1] >= 0) & (own[1:] >= 0))
+        keys = own[firsts] * self._size + own[firsts + 1]
         places = np.searchsorted(self._keys, keys)
         found = self._keys[places] == keys
         yield firsts[found], self._pair[places[found]]
@@ -76,9 +87,14 @@ class Nodes:
         return tally(words.owners[positions], nodes, (len(words.lengths), self.count), emphasis[positions])
 
 
-def _stems(words: pa.Array) -> pa.Array:
-    return _join(pc.utf8_slice_codeunits(words, 0, _STEM_LETTERS), pa.scalar("", words.type), "*")
+def _spellings(words: pa.Array, parts: Parts) -> pa.Array:
+    """For each word, a list of the word itself and the names of its parts."""
 
+    def spell(word: str) -> list[str]:
+        if parts == "grams":
+            ended = f"<{word}>"
+            starts = range(max(len(ended) - _GRAM_LETTERS, 0) + 1)
+            return [word] + [ended[start : start + _GRAM_LETTERS] + _GRAM_MARK for start in starts]
+        return [word, word[:_STEM_LETTERS] + _STEM_MARK] if parts else [word]
 
-def _join(firsts: pa.Array, seconds: pa.Array | pa.Scalar, between: str) -> pa.Array:
-    return pc.binary_join_element_wise(firsts, seconds, pa.scalar(between, firsts.type))
+    return pa.array(list(map(spell, words.to_pylist())), pa.large_list(pa.large_string()))

@@ -7,7 +7,7 @@ import numpy as np
 from docsieve.calibration.fusion import fit_decision, fit_fusion
 from docsieve.classifier.decision import mix
 from docsieve.config.settings import EvidenceSettings
-from docsieve.corpus.shards import class_array, class_column, sample_rows
+from docsieve.corpus.shards import class_array, class_column, sample_rows, truth_matrix
 from docsieve.features.nodes import Nodes, split_nodes
 from docsieve.features.vocabulary import Vocabulary, count_words
 from docsieve.features.words import Words, split_words
@@ -33,7 +33,7 @@ def wrong_labels(rows: Rows) -> Iterator[Finding]:
     labels = class_array(class_column(given, names, rows.several).to_pylist(), len(names), rows.several)
     texts = rows.texts(sampled)
     pieces = (texts[start : start + 2000] for start in range(0, len(texts), 2000))
-    counted = (count_words(split_nodes(piece, pairs=True, stems=True)) for piece in pieces)
+    counted = (count_words(split_nodes(piece, pairs=True, parts="stems")) for piece in pieces)
     vocabulary = Vocabulary.from_counts(counted, len(texts), settings.min_count, settings.most_nodes(len(names)))
     nodes, words = Nodes(vocabulary.words), Words.of(split_words(texts))
     counts = nodes.counts(words, list(nodes.find(words)), settings.opening)
@@ -43,7 +43,7 @@ def wrong_labels(rows: Rows) -> Iterator[Finding]:
         margins[folds == fold] = evidence.margins(counts[folds == fold])
     logits = mix(fit_fusion({"words": margins}, labels), [margins])
     decision = fit_decision(logits, labels, at_least_one=False)
-    truth = labels if rows.several else labels[:, None] == np.arange(len(names))
+    truth = truth_matrix(labels, len(names))
     # A class with a handful of texts may have had none in the other folds.
     judged = ~truth[:, truth.sum(axis=0) < 2 * _FOLDS].any(axis=1)
     certainty, chosen = decision.certainty(logits), decision.choose(logits)

@@ -1,4 +1,4 @@
-"""Word evidence: each word, stem and word pair is a node with a score per class, which reaches a text along its edges.
+"""Word evidence: each of `features.nodes` has a score per class, which reaches a text along its edges.
 
 A fine-tuned encoder has memorised its training texts, so a network trained on their vectors learns to ignore the
 words. These scores are therefore trained apart from it, and the two are mixed on validation (`calibration.fusion`).
@@ -14,7 +14,7 @@ from scipy.sparse import csr_array
 from scipy.special import rel_entr
 
 from docsieve.config.settings import EvidenceSettings
-from docsieve.features.nodes import Nodes, is_pair, is_stem
+from docsieve.features.nodes import Nodes, is_gram, is_pair, is_stem
 from docsieve.features.vocabulary import Vocabulary
 from docsieve.features.words import Words, split_words
 from docsieve.store.arrays import read_arrays, write_arrays
@@ -52,7 +52,7 @@ class Evidence:
         """Minimise the squared hinge loss of each class against the rest: a linear SVM."""
         names = vocabulary.words
         truth = csr_array(labels) if labels.ndim == 2 else _one_hot(labels, classes)
-        kinds = np.select([is_pair(names), is_stem(names)], [settings.pair_weight, settings.stem_weight], 1)
+        kinds = np.select(_kinds(names), [settings.pair_weight, settings.stem_weight, settings.gram_weight], 1)
         weights = ((1 + vocabulary.idf) * kinds * _divergence(counts, truth) ** settings.focus).astype(np.float32)
         scores, bias = np.zeros((len(names), classes), np.float32), np.zeros(classes, np.float32)
         slack = _SLACK * float(np.median(_weighed(counts, weights)[1]))
@@ -81,7 +81,7 @@ class Evidence:
     def telling_words(self, count: int) -> list[list[str]]:
         """For each class, the whole words that send it most."""
         names = self.vocabulary.words
-        whole = np.flatnonzero(~is_pair(names) & ~is_stem(names))
+        whole = np.flatnonzero(~np.any(_kinds(names), axis=0))
         best = (whole[np.argsort(-(scores * self.weights)[whole], kind="stable")[:count]] for scores in self.scores.T)
         return [names.take(own[self.scores[own, number] > 0]).to_pylist() for number, own in enumerate(best)]
 
@@ -95,6 +95,11 @@ class Evidence:
         arrays = read_arrays(folder / "scores.safetensors")
         opening, slack = (float(arrays.pop(name, 0)) for name in ("opening", "slack"))  # Format 1 has neither.
         return cls(Vocabulary.read(folder / "vocabulary.parquet"), **arrays, opening=opening, slack=slack)
+
+
+def _kinds(names: pa.Array) -> list[np.ndarray]:
+    """Of the nodes that are not whole words."""
+    return [is_pair(names), is_stem(names), is_gram(names)]
 
 
 def _one_hot(labels: np.ndarray, classes: int) -> csr_array:

@@ -7,7 +7,7 @@ import uuid
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from functools import partial
 
@@ -53,7 +53,7 @@ def classify(
     started = time.monotonic()
     with _explaining_os_errors(out):
         manifest = read_manifest(model)
-        replace(manifest, files={PROFILE_FILE: manifest.files[PROFILE_FILE]}).verify(manifest.folder(model))
+        manifest.verify(manifest.folder(model), [PROFILE_FILE])
         validation = Profile.from_json((manifest.folder(model) / PROFILE_FILE).read_json())
         policy = Policy.of(manifest, manifest.folder(model), options.answering)
         validation = validation.with_certainty(policy.validation_certainty())

@@ -1,7 +1,7 @@
 """The stages of the word evidence, which every kind of model can use."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -24,8 +24,8 @@ def fit_evidence(run: Run, *, final: bool = False) -> Location:
     have done their work by then, and are a tenth more data.
     """
     settings, corpus = run.settings.evidence, run.corpus
-    kinds = {"pairs": bool(settings.pair_weight), "stems": bool(settings.stem_weight)}
-    splitting = Splitting(partial(split_nodes, **kinds), ["nodes", kinds])
+    pairs, parts = bool(settings.pair_weight), settings.parts_for(corpus.rows("train"))
+    splitting = Splitting(partial(split_nodes, pairs=pairs, parts=parts), ["nodes", pairs, parts])
     vocabulary = build_vocabulary(run, splitting, settings.min_count, settings.most_nodes(len(corpus.labels)))
 
     def count(folder: Location) -> None:
@@ -44,8 +44,14 @@ def fit_evidence(run: Run, *, final: bool = False) -> Location:
 
 
 def _count(folder: Location, vocabulary: Location, opening: float, shard: Shard) -> None:
-    nodes, words = Nodes(Vocabulary.read(vocabulary).words), Words.of(split_words(shard.texts()))
+    nodes, words = _nodes(vocabulary, vocabulary.info().mtime_ns), Words.of(split_words(shard.texts()))
     write_sparse(folder / shard.name, nodes.counts(words, list(nodes.find(words)), opening))
+
+
+@lru_cache(maxsize=1)
+def _nodes(vocabulary: Location, written: int) -> Nodes:
+    """Once for all of a worker's shards, as it takes longer than counting one."""
+    return Nodes(Vocabulary.read(vocabulary).words)
 
 
 def _fit(

@@ -11,6 +11,7 @@ from docsieve.features.words import Words
 from docsieve.nightly.drift import PROFILE_FILE, Profile
 from docsieve.progress import progress
 from docsieve.recipes.candidate import WHOLE, Candidate
+from docsieve.recipes.near_copies import near_copies
 from docsieve.store.location import Location
 
 _MOST_TEXTS, _MOST_LOGITS = 5000, 2_000_000
@@ -30,7 +31,7 @@ def calibrate(model: Candidate, scratch: Location) -> dict[str, Location]:
 
     rows = sample_rows(len(lengths), min(_MOST_TEXTS, _MOST_LOGITS // len(corpus.labels)))
     labels, exact = corpus.classes("validation")[rows], whole.fused.held_out[rows]
-    sample = Sample(whole.decision, labels, exact, lengths[rows], unknown[rows])
+    sample = Sample(whole.decision, labels, exact, lengths[rows], unknown[rows], near_copies(model.run, rows))
     table = held_out(sample, [], [exact, exact])
     if settings.cascade.enabled and settings.uses_evidence and len(rows) >= FEWEST_TEXTS:
         readings, needed = _readings(model, sample, rows)
