@@ -93,6 +93,13 @@ def test_an_unseen_word_is_judged_and_explained_by_its_grams():
     assert [found[0] for found in evidence.telling_words(1)] == ["nephritis", "carcinoma"]
 
 
+def test_a_text_has_the_same_nodes_after_very_many_distinct_words():
+    vocabulary, text = vocabulary_of(["hearty hearts"], parts="grams"), "so hearty hearts"
+    alone, after = (counts_of(vocabulary, values, 0) for values in ([text], [" ".join(map(str, range(25_000))), text]))
+    assert after.sum() == alone.sum() == 13
+    np.testing.assert_array_equal(after.toarray()[1], alone.toarray()[0])
+
+
 def test_a_large_corpus_gets_stems_in_place_of_grams():
     assert [EvidenceSettings().parts_for(texts) for texts in (50_000, 50_001)] == ["grams", "stems"]
     assert EvidenceSettings(gram_weight=0).parts_for(100) == "stems"

@@ -33,6 +33,7 @@ def test_fusion_finds_the_weights_that_made_the_labels_and_ignores_a_useless_sou
     labels = (mixed + draw.gumbel(size=first.shape)).argmax(1)
     assert fit_fusion({"network": first, "words": second}, labels) == pytest.approx((1.5, 0.7, None, 1), abs=0.1)
     assert fit_fusion({"network": first, "words": -second}, labels)[1] < 0.01
+    assert min(fit_fusion({"network": first, "words": second}, mixed.argmin(1))[:2]) > 0
     several = mixed - 1 + draw.logistic(size=first.shape) > 0
     assert fit_fusion({"network": first, "words": second}, several) == pytest.approx((1.5, 0.7, -1, 1), abs=0.1)
 
@@ -101,6 +102,14 @@ def test_the_threshold_from_a_small_validation_set_holds_on_fresh_texts(overconf
     best = (np.cumsum(np.sort(1 - fresh) * overconfidence) / np.arange(1, len(fresh) + 1) <= 0.05).mean()
     assert precision >= 0.95
     assert coverage > best - 0.1
+
+
+def test_a_precision_that_sure_mistakes_rule_out_is_refused():
+    draw = np.random.default_rng(0)
+    certainty = 1 - draw.beta(0.3, 3, 5000)
+    right = (draw.random(5000) < certainty) & (np.argsort(np.argsort(-certainty)) % 30 > 0)
+    with pytest.raises(DocsieveError, match=r"most that they support is 0\.96"):
+        least_certainty(held_out(certainty, right), None, 0.99)
 
 
 def test_the_threshold_holds_on_texts_that_are_not_near_copies():

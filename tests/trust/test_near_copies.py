@@ -1,10 +1,14 @@
 import random
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import toy
+from docsieve import Classifier, DocsieveError
 from docsieve.config.loading import resolve
 from docsieve.corpus.layout import training_files
 from docsieve.engine import LocalEngine
@@ -22,7 +26,7 @@ def threads(count):
     """Every other text quotes the one before it, and all have one footer."""
     draw, bodies = random.Random(0), []
     for number in range(count):
-        bodies.append(" ".join(f"w{draw.randrange(500)}" for _ in range(20)))
+        bodies.append(" ".join(f"w{draw.randrange(5000)}" for _ in range(30)))
         quoted = f" > {bodies[-2]}" if number % 2 and number < count // 2 else ""
         yield {"id": str(number), "text": f"{bodies[-1]}{quoted} {FOOTER}", "label": "ab"[number // 2 % 2]}
 
@@ -33,11 +37,18 @@ def found_in(folder, cache):
     return corpus, near_copies(Run(engine, cache, settings, corpus), np.arange(corpus.rows("validation")))
 
 
-@pytest.mark.parametrize("lengths", [[], [0], [3, 4], [7, 7], [8, 0, 9, 2]])
-def test_a_passage_is_eight_words_of_one_text(lengths):
-    hashes, owners = passages(pa.array([" ".join("abcdefghi"[:length]) for length in lengths], pa.large_string()))
-    assert owners.tolist() == [number for number, length in enumerate(lengths) for _ in range(length - 7)]
-    assert len(set(hashes)) == max([0, *(length - 7 for length in lengths)])
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(st.lists(st.lists(st.sampled_from(["ก", "ข", "abcdefghi", "jklmnopqrstu", "z" * 38]), max_size=12), max_size=5))
+def test_equal_runs_of_36_letters_and_no_others_have_equal_hashes(texts):
+    runs = []
+    for number, words in enumerate(texts):
+        for start in range(len(words)):
+            ends = [end for end in range(start, len(words) + 1) if len("".join(words[start:end])) >= 36]
+            runs += [(number, words[start:end]) for end in ends[:1]]
+    hashes, owners = passages(pa.array(map(" ".join, texts), pa.large_string()))
+    assert owners.tolist() == [number for number, _ in runs]
+    links = [(sorted(pairwise(run)), run[-1]) for _, run in runs]  # Runs with the same adjacent pairs count as one.
+    assert [hashes.tolist().index(found) for found in hashes] == [links.index(own) for own in links]
 
 
 def test_a_text_is_a_near_copy_if_its_thread_is_in_training_and_not_for_its_footer(tmp_path, caplog):
@@ -48,6 +59,13 @@ def test_a_text_is_a_near_copy_if_its_thread_is_in_training_and_not_for_its_foot
     assert len(corpus.shards["train"]) > 1
     assert copies.tolist() == [number < 1000 and rows[number ^ 1]["text"] in trained for number in held]
     assert f"{copies.mean():.0%} of the validation texts repeat" in caplog.text
+
+
+def test_a_model_whose_validation_is_all_near_copies_promises_no_precision(tmp_path, encoder, cache):
+    rows = [row | {"text": f"{row['text']} {row['text']} v{n}"} for row in toy.rows(250) for n in range(4)]
+    toy.train(toy.write_corpus(tmp_path / "data", train=rows), tmp_path / "m", encoder, cache, finetune__enabled=False)
+    with pytest.raises(DocsieveError, match="near copies of training texts"):
+        Classifier.load(tmp_path / "m", precision=0.9)
 
 
 def test_validation_texts_that_the_user_chose_are_taken_as_they_are(tmp_path):

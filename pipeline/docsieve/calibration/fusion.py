@@ -12,6 +12,7 @@ from docsieve.classifier.decision import Decision, Fusion, bend, mix
 from docsieve.corpus.shards import truth_matrix
 
 _POWERS = 0.2, 1.2
+_LEAST_WEIGHT = 1e-3
 _FOLDS = 5
 _MOST_LOGITS = 200_000  # Far more than a handful of weights need.
 _ANSWER_STRENGTH = 4
@@ -66,7 +67,7 @@ def _calibrate_answers(fusion: np.ndarray, logits: Sequence[np.ndarray], targets
     mixed = np.tensordot(fusion[:-2], logits, axes=1)
     score = partial(_answer_alone, mixed.argmax(axis=1), targets)
     scale, _, power = _fit([mixed], score, False, np.array([1, 0, fusion[-1]]), _ANSWER_STRENGTH)
-    return np.array([*(scale * fusion[:-2]), 0, power])
+    return np.array([*np.maximum(scale * fusion[:-2], _LEAST_WEIGHT), 0, power])
 
 
 def _fit(logits: Sequence[np.ndarray], score: _Score, several: bool, prior: np.ndarray, strength: float) -> np.ndarray:
@@ -89,7 +90,8 @@ def _fit(logits: Sequence[np.ndarray], score: _Score, several: bool, prior: np.n
         offset = fusion - prior
         return value + strength * (offset**2).sum() / 2, np.append(gradient, by_power) + strength * offset
 
-    return minimize(loss, prior, jac=True, bounds=[*[(1e-3, None)] * len(logits), (None, None), _POWERS], tol=1e-6).x
+    bounds = [*[(_LEAST_WEIGHT, None)] * len(logits), (None, None), _POWERS]
+    return minimize(loss, prior, jac=True, bounds=bounds, tol=1e-6).x
 
 
 def _each_label(targets: np.ndarray, logits: np.ndarray) -> tuple[float, np.ndarray]:

@@ -9,7 +9,6 @@ from docsieve.classifier.cascade import HeldOut, Point
 from docsieve.errors import DocsieveError
 
 _CANDIDATES = 200
-_FEWEST_FRESH_TEXTS = 100
 _CALIBRATED, _STIFFNESS = np.array([1.0, 0.0]), np.diag([10.0, 1.0])  # The prior on the slope and the offset.
 _MARGIN = 0.5  # In standard errors.
 
@@ -22,7 +21,7 @@ def least_certainty(held_out: HeldOut | None, point: Point | None, precision: fl
             "few texts, or saved in format 1. Train it again, or leave --precision out."
         )
     groups: list[slice | np.ndarray] = [slice(None)]
-    if held_out.copies.any() and (~held_out.copies).sum() >= _FEWEST_FRESH_TEXTS:
+    if held_out.copies.any():
         groups.append(~held_out.copies)
     supported = {}
     thresholds = np.quantile(held_out.certainty[-1], np.arange(1, _CANDIDATES) / _CANDIDATES)
@@ -32,17 +31,23 @@ def least_certainty(held_out: HeldOut | None, point: Point | None, precision: fl
         if supported[threshold] >= precision:
             return threshold
     most = math.floor(1000 * max(supported.values())) / 1000
-    raise DocsieveError(
-        f"The model's {held_out.right.shape[1]:,} validation texts cannot support --precision {precision:g}. The most "
+    message = (
+        f"The model's {len(held_out.copies):,} validation texts cannot support --precision {precision:g}. The most "
         f"that they support is {most:g}. Ask for that or less, or train with more labelled texts."
     )
+    if held_out.copies.any():
+        message += (
+            f" It must also hold without the {held_out.copies.sum():,} that are near copies of training texts. If new "
+            "texts will be such copies too, train with a validation file of your own."
+        )
+    raise DocsieveError(message)
 
 
 def _supported_precision(certainty: np.ndarray, right: np.ndarray, threshold: float) -> float:
     """A cautious estimate for the answers at or above the threshold.
 
-    Those hold too few mistakes to count. So the chance of one is read off a logistic curve over the certainty, which
-    is fitted to all the texts.
+    Those hold too few mistakes to count. So their number is mostly read off a logistic curve over the certainty,
+    which is fitted to all the texts. It is never put below the count, as no such curve fits sure mistakes.
     """
     answered = certainty >= threshold
     if not answered.any():
@@ -53,8 +58,10 @@ def _supported_precision(certainty: np.ndarray, right: np.ndarray, threshold: fl
     slopes = inputs * (chances * (1 - chances))[:, None]
     moved = slopes[answered].sum(axis=0)
     error = math.sqrt(moved @ np.linalg.solve(inputs.T @ slopes + _STIFFNESS, moved))
+    seen = int((~right[answered]).sum())
+    mistakes = (2 * chances[answered].sum() + seen) / 3 + _MARGIN * error
     # Even without a mistake, n texts show no better than 1 - 3 / n at 95%.
-    return max(1 - max(chances[answered].sum() + _MARGIN * error, 3) / answered.sum(), 0.0)
+    return max(1 - max(mistakes, seen, 3) / answered.sum(), 0.0)
 
 
 def _fit_curve(inputs: np.ndarray, wrong: np.ndarray) -> np.ndarray:

@@ -15,6 +15,7 @@ from docsieve.classifier.policy import Policy
 from docsieve.classifier.stages import Classified, Stages
 from docsieve.config.classify import Answering
 from docsieve.config.loading import validated
+from docsieve.corpus.records import is_blank
 from docsieve.errors import DocsieveError, TemporaryError
 from docsieve.store.location import Location
 from docsieve.store.on_disk import readable
@@ -120,6 +121,6 @@ def _checked(texts: Iterable[Any]) -> pa.Array:
         raise DocsieveError(f"Pass a list or a column of texts, not a {type(texts).__name__}: predict([text]).")
     values = texts.to_pylist() if isinstance(texts, pa.Array | pa.ChunkedArray) else list(texts)
     for position, text in enumerate(values):
-        if not isinstance(text, str) or not text.strip():
+        if not isinstance(text, str) or is_blank(text):
             raise DocsieveError(f"Text {position} is {text!r:.40}. Each text must be a string that is not blank.")
     return to_arrow(values)

@@ -16,6 +16,7 @@ Parts = Literal["stems", "grams"] | None
 
 _STEM_LETTERS, _GRAM_LETTERS = 5, 4
 _STEM_MARK, _GRAM_MARK = "*", "#"  # No word holds one of these, or a space.
+_WORDS_AT_ONCE = 10_000  # An encoded attachment is a million distinct words.
 _OPENING_WORDS = 12
 _TITLED = 20, 60  # A text of fewer words than the first has no title to speak of; by the second it may well have.
 
@@ -23,7 +24,7 @@ _TITLED = 20, 60  # A text of fewer words than the first has no title to speak o
 def split_nodes(texts: pa.Array, *, pairs: bool, parts: Parts) -> pa.Array:
     """The names of each text's nodes."""
     words = Words.of(split_words(texts))
-    names, positions = flatten(_spellings(words.distinct, parts).take(words.codes))
+    names, positions = flatten(pa.concat_arrays(list(_spellings(words.distinct, parts))).take(words.codes))
     owners = words.owners[positions]
     if pairs:
         firsts = np.flatnonzero(words.owners[:-1] == words.owners[1:])
@@ -65,13 +66,10 @@ class Nodes:
 
     def find(self, words: Words) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """For words and their parts, and then for pairs: positions in `words`, and a node that starts at each."""
-        spellings = Words.of(_spellings(words.distinct, self._parts))
-        ids = self._index.ids(spellings.distinct)[spellings.codes]
-        nodes = self._single[ids]
-        known = regroup(pa.array(nodes[nodes >= 0]), spellings.owners[nodes >= 0], len(words.distinct))
-        nodes, positions = flatten(known.take(words.codes))
+        ids, known = zip(*map(self._look_up, _spellings(words.distinct, self._parts)), strict=True)
+        nodes, positions = flatten(pa.concat_arrays(known).take(words.codes))
         yield positions, nodes.to_numpy()
-        own = ids[np.cumsum(spellings.lengths) - spellings.lengths][words.codes]
+        own = np.concatenate(ids)[words.codes]
         firsts = np.flatnonzero((words.owners[:-1] == words.owners[1:]) & (own[:-1] >= 0) & (own[1:] >= 0))
         keys = own[firsts] * self._size + own[firsts + 1]
         places = np.searchsorted(self._keys, keys)
@@ -86,9 +84,17 @@ class Nodes:
         emphasis = 1 + extra[words.owners] * np.exp(np.minimum(from_start, 500).astype(np.float32) / -_OPENING_WORDS)
         return tally(words.owners[positions], nodes, (len(words.lengths), self.count), emphasis[positions])
 
+    def _look_up(self, spellings: pa.Array) -> tuple[np.ndarray, pa.Array]:
+        """Each word's number, as half of a pair, and a list of its nodes."""
+        names = Words.of(spellings)
+        ids = self._index.ids(names.distinct)[names.codes]
+        nodes = self._single[ids]
+        known = regroup(pa.array(nodes[nodes >= 0]), names.owners[nodes >= 0], len(spellings))
+        return ids[np.cumsum(names.lengths) - names.lengths], known
 
-def _spellings(words: pa.Array, parts: Parts) -> pa.Array:
-    """For each word, a list of the word itself and the names of its parts."""
+
+def _spellings(words: pa.Array, parts: Parts) -> Iterator[pa.Array]:
+    """For each word, a list of the word itself and the names of its parts. In pieces, and at least one."""
 
     def spell(word: str) -> list[str]:
         if parts == "grams":
@@ -97,4 +103,6 @@ def _spellings(words: pa.Array, parts: Parts) -> pa.Array:
             return [word] + [ended[start : start + _GRAM_LETTERS] + _GRAM_MARK for start in starts]
         return [word, word[:_STEM_LETTERS] + _STEM_MARK] if parts else [word]
 
-    return pa.array(list(map(spell, words.to_pylist())), pa.large_list(pa.large_string()))
+    for start in range(0, max(len(words), 1), _WORDS_AT_ONCE):
+        piece = words[start : start + _WORDS_AT_ONCE].to_pylist()
+        yield pa.array(list(map(spell, piece)), pa.large_list(pa.large_string()))

@@ -40,7 +40,7 @@ def near_copies(run: Run, rows: np.ndarray) -> np.ndarray:
         write_arrays(folder / "copies", {"copies": repeated > _REPEATED * total})
 
     train, inputs = corpus.shards["train"], [corpus.key("train", "validation"), rows.tolist()]
-    copies = read_arrays(run.cache.stage("near-copies", 1, inputs, build) / "copies")["copies"]
+    copies = read_arrays(run.cache.stage("near-copies", 2, inputs, build) / "copies")["copies"]
     if copies.mean() >= _WORTH_SAYING:
         log.warning(
             f"{copies.mean():.0%} of the validation texts repeat passages of training texts, so scores on rows cut "
