@@ -62,6 +62,12 @@ def test_labels_that_differ_in_case_or_spaces_are_one_class_and_the_log_says_so(
     assert "' BILLING'" in caplog.text
 
 
+@pytest.mark.parametrize(("label", "warns"), [("login.", True), ("\uff4cogin", True), ("login++", False)])
+def test_labels_that_look_like_a_slip_are_named(label, warns, shard, caplog):
+    assert len(shard(train=[*toy.rows(50), {"id": "x", "text": "odd", "label": label}]).labels) == 4
+    assert (f"spell them alike: [['login', '{label}']]" in caplog.text) == warns
+
+
 def test_a_row_without_a_label_or_a_text_is_left_out_and_counted(shard):
     extra = [{"id": "a", "text": text, "label": label} for text, label in [("x", None), ("y", " "), (" ", "login")]]
     corpus = shard(train=toy.rows(50) + extra)

@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+import unicodedata
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -56,6 +57,15 @@ def unsplit_labels(labels: Sequence[str]) -> list[str]:
             if separator in label and set(map(label_key, label.split(separator))) <= keys:
                 return [f'"{label}" counts as one class. If it is several, pass --label-separator "{separator}".']
     return []
+
+
+def look_alikes(labels: Sequence[str]) -> list[str]:
+    """A note, if classes differ only as a slip in typing would. They stay apart, as "x²" and "x2" may be meant."""
+    groups: dict[str, list[str]] = {}
+    for label in labels:
+        groups.setdefault(label_key(unicodedata.normalize("NFKC", label)).rstrip(".,;:。 "), []).append(label)
+    alike = [found for found in groups.values() if len(found) > 1]
+    return [f"These count as different classes. If they are one, spell them alike: {alike[:5]}."] if alike else []
 
 
 def _is_quoted(cell: str) -> bool:

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from docsieve.config.loading import resolve
 from docsieve.config.settings import Settings
-from docsieve.corpus.labels import Labelling, unsplit_labels
+from docsieve.corpus.labels import Labelling, look_alikes, unsplit_labels
 from docsieve.corpus.layout import training_files
 from docsieve.corpus.reader import Part
 from docsieve.corpus.splits import SPLITS, class_spellings, hash_keys, label_key
@@ -108,6 +108,7 @@ def _with_labels(table: pa.Table, labelling: Labelling, left_out: Counter[str]) 
     if varied := [own for own in spellings if len(own) > 1]:
         message = f"Classes that are spelled in several ways, and count as one, such as {varied[0]}"
         findings.append(Finding("spellings", len(varied), message))
+    findings += [Finding("look_alikes", 1, note.rstrip(".")) for note in look_alikes([own[0] for own in spellings])]
     if not labelling.several:
         findings += [
             Finding("joined_labels", 1, note.rstrip(".")) for note in unsplit_labels(sorted({*map(label_key, names)}))

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from docsieve.config.reading import ReadSettings
 from docsieve.config.settings import Settings
 from docsieve.corpus.files import InputFile
-from docsieve.corpus.labels import Labelling, unsplit_labels
+from docsieve.corpus.labels import Labelling, look_alikes, unsplit_labels
 from docsieve.corpus.reader import Part, read_part, split_file
 from docsieve.corpus.shards import Corpus, class_column, class_numbers
 from docsieve.corpus.splits import SPLITS, Cut, check_classes, class_spellings, hash_keys, label_key
@@ -64,7 +64,7 @@ def shard_corpus(engine: Engine, cache: Cache, files: dict[str, list[InputFile]]
     corpus = Corpus.read(cache.stage("corpus", 3, [content, settings.data, settings.split], build))
     sizes = ", ".join(f"{corpus.rows(split):,} {split}" for split in SPLITS)
     log.info("%s texts, in %d classes%s", sizes, len(corpus.labels), ", several for a text" * corpus.labelling.several)
-    for note in corpus.notes:
+    for note in (*corpus.notes, *look_alikes(corpus.labels)):
         log.warning("%s", note)
     return corpus
 
