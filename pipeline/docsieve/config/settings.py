@@ -154,7 +154,7 @@ class EvidenceSettings(Section):
     gram_weight: float = Field(default=0.6, ge=0)
     """The same for an edge to a run of four letters in a word. 0 leaves these grams out."""
     grams_up_to: int = Field(default=50_000, ge=0)
-    """With more training texts than this, stems take the place of grams, and halve the time and the memory."""
+    """With more training texts than this, stems take the place of grams, and save 40% of the time and memory."""
     stem_weight: float = Field(default=0.7, ge=0)
     """The weight of an edge to a word's first five letters, where there are no grams. 0 leaves stems out."""
     focus: float = Field(default=0.25, ge=0, le=2)

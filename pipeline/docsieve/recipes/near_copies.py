@@ -52,6 +52,8 @@ def near_copies(run: Run, rows: np.ndarray) -> np.ndarray:
 def _find(wanted_file: Location, shard: Shard) -> tuple[np.ndarray, np.ndarray]:
     """The positions of the wanted passages that the shard has, and how many of its texts have each."""
     wanted, (hashes, owners) = read_arrays(wanted_file)["hashes"], passages(shard.texts())
+    order = np.argsort(hashes)  # Several times as quick to look up in order.
+    hashes, owners = hashes[order], owners[order]
     places = np.searchsorted(wanted, hashes)
     found = places < np.searchsorted(wanted, hashes, "right")
     return np.unique(np.unique(places[found] * shard.rows + owners[found]) // shard.rows, return_counts=True)
