@@ -1,13 +1,15 @@
-PYTHON ?= python3
+VERSION := $(shell cat .python-version)
+PYTHON ?= python$(VERSION)
 BIN := .venv/bin
 
 .PHONY: install demo test
 
 install: .venv/installed
 
-.venv/installed: pyproject.toml constraints.txt
-	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+.venv/installed: pyproject.toml .python-version
+	@$(PYTHON) -V 2>/dev/null | grep -qF "Python $(VERSION)." || { echo "docsieve needs Python $(VERSION): run 'uv python install $(VERSION)', or pass PYTHON=/path/to/python$(VERSION)." >&2; exit 1; }
+	$(BIN)/python -V 2>/dev/null | grep -qF "Python $(VERSION)." || $(PYTHON) -m venv --clear .venv
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
 	touch $@
 
 demo: install

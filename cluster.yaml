@@ -21,7 +21,7 @@ available_node_types:
     resources: {CPU: 0}  # It runs the drivers, and no workers.
     node_config:
       <<: &every_node
-        ImageId: ami-CHANGE-ME  # Ubuntu with NVIDIA's driver, Python 3.11 and its venv module.
+        ImageId: ami-CHANGE-ME  # Ubuntu with NVIDIA's driver, Python 3.14 and its venv module.
         # Without a group of yours, Ray makes one that opens SSH to the world.
         NetworkInterfaces:
           - {DeviceIndex: 0, SubnetId: subnet-CHANGE-ME, Groups: [sg-CHANGE-ME], AssociatePublicIpAddress: false}
@@ -52,12 +52,11 @@ file_mounts:
   ~/docsieve/dist: ./dist  # From `pip wheel --no-deps -w dist .`
   ~/docsieve/jobs: ./jobs
   ~/docsieve/tune: ./tune
-  ~/docsieve/constraints.txt: ./constraints.txt
 cluster_synced_files: []
 
 setup_commands:
-  - python3.11 -m venv ~/venv
-  - ~/venv/bin/pip install -c ~/docsieve/constraints.txt ~/docsieve/dist/docsieve-*.whl boto3
+  - python3.14 -m venv ~/venv
+  - ~/venv/bin/pip install ~/docsieve/dist/docsieve-*.whl boto3
   - grep -q venv/bin ~/.profile || echo 'export PATH=~/venv/bin:$PATH' >> ~/.profile
 
 # Jobs inherit these variables. DOCSIEVE_GPUS is the number that the gpu nodes above can add up to.

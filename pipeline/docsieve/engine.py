@@ -5,19 +5,18 @@ goes through a `Location`. A function may run more than once for an item, so it 
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from docsieve.progress import Report
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
 
 class Engine(Protocol):
-    def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[tuple[int, Result]]:
+    def map[Item, Result](
+        self, function: Callable[[Item], Result], items: Sequence[Item]
+    ) -> Iterator[tuple[int, Result]]:
         """Call `function` on CPU workers. Yields each item's position and result as it finishes, in any order."""
 
-    def map_with(
+    def map_with[Item, Result](
         self, setup: Callable[[], Callable[[Item], Result]], items: Sequence[Item]
     ) -> Iterator[tuple[int, Result]]:
         """Like `map`, for work that needs a model. Each worker calls `setup` once, and has a GPU if there are any."""
@@ -29,10 +28,12 @@ class Engine(Protocol):
 class LocalEngine:
     """Works in this process, without Ray."""
 
-    def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[tuple[int, Result]]:
+    def map[Item, Result](
+        self, function: Callable[[Item], Result], items: Sequence[Item]
+    ) -> Iterator[tuple[int, Result]]:
         return ((position, function(item)) for position, item in enumerate(items))
 
-    def map_with(
+    def map_with[Item, Result](
         self, setup: Callable[[], Callable[[Item], Result]], items: Sequence[Item]
     ) -> Iterator[tuple[int, Result]]:
         return self.map(setup(), items) if items else iter(())
@@ -41,7 +42,7 @@ class LocalEngine:
         loop(report)
 
 
-def gather(results: Iterator[tuple[int, Result]], total: int, report: Report) -> list[Result]:
+def gather[Result](results: Iterator[tuple[int, Result]], total: int, report: Report) -> list[Result]:
     """Wait for a `map` or `map_with` over `total` items, and put its results in the items' order."""
     finished: dict[int, Result] = {}
     report(0, total)

@@ -28,7 +28,7 @@ class Fused:
     """Each validation text's mixed logits, by weights that were fitted without it."""
 
     @classmethod
-    def fit(cls, sources: Mapping[str, np.ndarray], labels: np.ndarray) -> "Fused":
+    def fit(cls, sources: Mapping[str, np.ndarray], labels: np.ndarray) -> Fused:
         """Cross-fitted, because the same few texts then choose the thresholds and give the reported scores."""
         logits, folds = list(sources.values()), np.arange(len(labels)) % _FOLDS
         held_out = np.empty(logits[0].shape)

@@ -69,7 +69,7 @@ class Cascade:
         file.write_json(asdict(self))
 
     @classmethod
-    def read(cls, file: Location) -> "Cascade":
+    def read(cls, file: Location) -> Cascade:
         stored = file.read_json()
         exits = tuple(Exit(**{**found, "fusion": tuple(found["fusion"])}) for found in stored["exits"])
         return cls(exits, stored["int8"], tuple(Point(**found) for found in stored["curve"]))
@@ -112,6 +112,6 @@ class HeldOut:
         write_arrays(file, vars(self))
 
     @classmethod
-    def read(cls, file: Location) -> "HeldOut":
+    def read(cls, file: Location) -> HeldOut:
         arrays = read_arrays(file)
         return cls(**{"copies": np.zeros(arrays["right"].shape[1], bool)} | arrays)  # Format 2 does not have them.

@@ -54,7 +54,7 @@ class Classifier:
         precision: float | None = None,
         explain: bool = False,
         expect_id: str | None = None,
-    ) -> "Classifier":
+    ) -> Classifier:
         """From a model folder's path or URI. Needs no network for a local one. The options are `classify`'s."""
         answering = validated(Answering, {"exact": exact, "budget": budget, "precision": precision, "explain": explain})
         model = Location.of(where)
@@ -71,7 +71,7 @@ class Classifier:
 
     def predict(self, texts: Iterable[str]) -> list[Prediction]:
         table = self.classify(_checked(texts)).select(["label", "confidence", "abstained", "words"])
-        return list(map(Prediction, *(column.to_pylist() for column in table.columns)))
+        return list(map(Prediction, *(column.to_pylist() for column in table.columns), strict=False))
 
     def probabilities(self, texts: Iterable[str]) -> np.ndarray:
         """[texts, labels]."""

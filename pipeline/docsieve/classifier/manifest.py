@@ -44,7 +44,7 @@ class Manifest:
         fusion: Fusion,
         decision: Decision,
         files: Mapping[str, Location],
-    ) -> "Manifest":
+    ) -> Manifest:
         digests = {name: file_digest(file) for name, file in sorted(files.items())}
         deciding = settings.model_dump(exclude={"report"})
         model_id = digest([labels, deciding, fusion, asdict(decision), digests])[:16]
@@ -69,7 +69,7 @@ def read_manifest(model: Location) -> Manifest:
         decision = Decision(**stored.get("decision", {}))  # In format 1, a text has one label.
         labels, fusion = tuple(stored["labels"]), tuple(stored["fusion"])
         return Manifest(stored["model_id"], labels, settings, fusion, decision, stored["files"])
-    except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+    except FileNotFoundError, NotADirectoryError, IsADirectoryError:
         raise DocsieveError(f"There is no model at {model}. Name the folder that `docsieve train` wrote.") from None
     except (ValueError, KeyError, TypeError, ValidationError) as error:
         raise DocsieveError(f"{model} is not a docsieve model, or its config.json is damaged.") from error

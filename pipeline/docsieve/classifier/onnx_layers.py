@@ -49,7 +49,7 @@ def layer_session(
     return graph.session([states, *inputs] if probed else [states])
 
 
-def _int8_product(graph: "_Graph", values: str, weights: Affine, limits: np.ndarray) -> str:
+def _int8_product(graph: _Graph, values: str, weights: Affine, limits: np.ndarray) -> str:
     """A few of an encoder's channels are far larger than the rest, and would leave the rest a few levels each.
 
     So each channel is first divided by a factor that the matrix then takes on, which shares the difficulty between

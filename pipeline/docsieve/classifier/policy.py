@@ -24,7 +24,7 @@ class Policy:
     held_out: HeldOut | None
 
     @classmethod
-    def of(cls, manifest: Manifest, folder: Location, asked: Answering) -> "Policy":
+    def of(cls, manifest: Manifest, folder: Location, asked: Answering) -> Policy:
         if asked.explain and not manifest.settings.uses_evidence:
             raise DocsieveError(
                 "--explain reads the word evidence, and this model was trained without it. Train with another preset, "

@@ -61,7 +61,7 @@ def run(args: Namespace) -> Outcome:
     return Outcome(data, score_rows(scores, found.several_labels), "\n".join(lines))
 
 
-def score_rows(splits: Mapping[str, "Metrics | None"], several: bool) -> list[list[str]]:
+def score_rows(splits: Mapping[str, Metrics | None], several: bool) -> list[list[str]]:
     heading = ["all labels right", "95% interval", "micro-F1"] if several else ["accuracy", "95% interval"]
     rows = [["", "texts", *heading, "macro-F1", "calibration error"]]
     for name, found in splits.items():
@@ -74,7 +74,7 @@ def score_rows(splits: Mapping[str, "Metrics | None"], several: bool) -> list[li
     return rows
 
 
-def _verdict(found: "Comparison") -> str:
+def _verdict(found: Comparison) -> str:
     low, high = (100 * end for end in found.difference_interval)
     size = f"{100 * found.difference:+.2f} points (95%: {low:+.2f} to {high:+.2f}; p = {found.p_value:.2g})"
     if not found.significant:

@@ -38,7 +38,7 @@ def run(args: Namespace) -> Outcome:
         lines += ["", f"{finding.count:,}: {one_line(finding.message, 1000)}."]
         for example in finding.examples[:_EXAMPLES]:
             where = place(example.id, example.source, example.row)
-            lines += [f"  {one_line(f'''{where}, labelled {', '.join(example.labels)}: {example.note}''', 200)}"]
+            lines += [f"  {one_line(f'''{where}, labelled {", ".join(example.labels)}: {example.note}''', 200)}"]
             lines += [f"      {one_line(example.text)}"] if example.text else []
     return Outcome(asdict(found), rows, "\n".join(lines))
 

@@ -40,7 +40,7 @@ def add_shortcut_flags(parser: ArgumentParser) -> None:
     )
 
 
-def answering(args: Namespace) -> "Answering":
+def answering(args: Namespace) -> Answering:
     from docsieve.config.classify import Answering
     from docsieve.config.loading import validated
 
@@ -59,7 +59,7 @@ def add_engine_flags(parser: ArgumentParser, *, training: bool = False) -> None:
     )
 
 
-def run_options(args: Namespace) -> "RunOptions":
+def run_options(args: Namespace) -> RunOptions:
     from docsieve.config.loading import validated
     from docsieve.config.run import RunOptions
 

@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Iterator, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import yaml
 from pydantic import BaseModel, ValidationError
@@ -12,8 +12,6 @@ from docsieve.config.presets import preset
 from docsieve.config.settings import Settings
 from docsieve.errors import DocsieveError
 from docsieve.store.location import Location
-
-Model = TypeVar("Model", bound=BaseModel)
 
 
 def resolve(*layers: Mapping[str, Any]) -> Settings:
@@ -52,7 +50,7 @@ def fields(section: type[BaseModel], prefix: str = "") -> Iterator[tuple[str, Fi
             yield prefix + name, field
 
 
-def validated(section: type[Model], values: Mapping[str, Any]) -> Model:
+def validated[Model: BaseModel](section: type[Model], values: Mapping[str, Any]) -> Model:
     """`section` built from `values`, or one error that names each wrong key."""
     try:
         return section.model_validate(values)

@@ -79,7 +79,7 @@ def _batch(documents: _Rows, rejected: _Rows, schema: pa.Schema) -> Batch:
 
 def _table(rows: _Rows, schema: pa.Schema) -> pa.Table:
     columns = zip(*rows, strict=True) if rows else [()] * len(schema)
-    return pa.Table.from_arrays(list(map(_array, columns, schema.types)), schema=schema)
+    return pa.Table.from_arrays(list(map(_array, columns, schema.types, strict=False)), schema=schema)
 
 
 def _array(values: Sequence[Any], kind: pa.DataType) -> pa.Array:

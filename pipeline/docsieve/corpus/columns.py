@@ -43,7 +43,7 @@ class Columns:
     """By their names in the batch."""
 
     @classmethod
-    def of(cls, source: str, settings: ReadSettings, labelled: bool = False, keep: Sequence[str] = ()) -> "Columns":
+    def of(cls, source: str, settings: ReadSettings, labelled: bool = False, keep: Sequence[str] = ()) -> Columns:
         extra = {name: Column(name, "--keep") for name in keep}
         if labelled:
             extra["label"] = Column(settings.label_column, "--label-column")

@@ -71,7 +71,7 @@ def _parse(line: str) -> dict[Any, Any] | Broken:
         return TOO_LONG
     try:
         value = _decode(line.removeprefix("\ufeff"))  # Joined files have a byte-order mark where each began.
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return Broken("the line is not valid JSON")
     return value if isinstance(value, dict) else Broken("the line is not a JSON object")
 
@@ -85,5 +85,5 @@ def _as_string(cell: Any, column: Column, columns: Columns) -> str | None:
         cell = [item if item is None or type(item) is str else _as_string(item, column, columns) for item in cell]
     try:
         return json.dumps(cell, ensure_ascii=False, default=json.loads)
-    except (ValueError, RecursionError):  # Thousands of digits, or of levels.
+    except ValueError, RecursionError:  # Thousands of digits, or of levels.
         return None

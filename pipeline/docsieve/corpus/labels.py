@@ -24,7 +24,7 @@ class Labelling:
     separator: str | None = None
 
     @classmethod
-    def of(cls, cells: Sequence[str], separator: str | None) -> "Labelling":
+    def of(cls, cells: Sequence[str], separator: str | None) -> Labelling:
         """From the training cells. The reader quotes the items of a real list.
 
         Bare numbers in brackets, which is how CSV has a list of them, are one label if they may be ranges: [0, 10].
@@ -79,5 +79,5 @@ def _unquoted(item: str) -> str:
         with warnings.catch_warnings(action="ignore"):
             text = json.loads(item, strict=False) if item[0] == '"' else ast.literal_eval(item)
         return text.encode(errors="replace").decode()
-    except (ValueError, SyntaxError):  # A backslash that starts no escape.
+    except ValueError, SyntaxError:  # A backslash that starts no escape.
         return item[1:-1]

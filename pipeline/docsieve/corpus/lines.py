@@ -55,7 +55,7 @@ class Lines:
         """Lines to hand out again, the next one last."""
         self._stream = stream
 
-    def __iter__(self) -> "Lines":
+    def __iter__(self) -> Lines:
         return self
 
     def __next__(self) -> str:

@@ -24,7 +24,7 @@ def row_groups(file: InputFile) -> list[tuple[int, int]]:
     return [(group.num_rows, group.total_byte_size) for group in groups]
 
 
-def read_parquet(file: InputFile, columns: Columns, first_group: int) -> Generator[Record, None, None]:
+def read_parquet(file: InputFile, columns: Columns, first_group: int) -> Generator[Record]:
     with file.location.open() as stream:
         # Without a buffer size, Arrow loads a whole column chunk at once.
         parquet = pq.ParquetFile(stream, buffer_size=min(file.size, _STEP_BYTES), pre_buffer=False)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -11,8 +10,6 @@ from docsieve.corpus.labels import Labelling
 from docsieve.corpus.splits import label_key
 from docsieve.store.digests import digest
 from docsieve.store.location import Location
-
-Piece = TypeVar("Piece", bound=Sized)
 
 
 @dataclass(frozen=True)
@@ -44,7 +41,7 @@ class Corpus:
     """From the training file, as the data had no validation split."""
 
     @classmethod
-    def read(cls, folder: Location) -> "Corpus":
+    def read(cls, folder: Location) -> Corpus:
         index = (folder / "corpus.json").read_json()
         shards = {
             split: tuple(
@@ -115,7 +112,7 @@ def sample_rows(count: int, most: int, seed: int = 0) -> np.ndarray:
     return np.sort(np.random.default_rng(seed).permutation(count)[:most])
 
 
-def pick_rows(pieces: Iterable[Piece], rows: np.ndarray) -> Iterator[tuple[Piece, np.ndarray]]:
+def pick_rows[Piece: Sized](pieces: Iterable[Piece], rows: np.ndarray) -> Iterator[tuple[Piece, np.ndarray]]:
     """Each of consecutive pieces that has some of these ascending rows, and their positions in it."""
     start = 0
     for piece in pieces:

@@ -36,7 +36,7 @@ class Cut:
     """Hashes that stay in training because their class would otherwise have no training text."""
 
     @classmethod
-    def plan(cls, hashes: np.ndarray, classes: np.ndarray, given: Collection[str], shares: SplitSettings) -> "Cut":
+    def plan(cls, hashes: np.ndarray, classes: np.ndarray, given: Collection[str], shares: SplitSettings) -> Cut:
         """`hashes` and `classes` have an entry for each label of each row."""
         validation_below = 0 if "validation" in given else shares.validation
         test_from = 1 if "test" in given else 1 - shares.test

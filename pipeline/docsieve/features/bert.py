@@ -75,7 +75,7 @@ class Bert:
     epsilon: float
 
     @classmethod
-    def read(cls, folder: Location) -> "Bert":
+    def read(cls, folder: Location) -> Bert:
         import safetensors.torch  # NumPy has no bf16.
 
         config = _config(folder)

@@ -28,7 +28,7 @@ class NltkSplitter:
     max_tokens: int
 
     @classmethod
-    def of(cls, settings: IigatSettings) -> "NltkSplitter":
+    def of(cls, settings: IigatSettings) -> NltkSplitter:
         return cls(settings.tokenizer, settings.max_tokens)
 
     def __call__(self, texts: pa.Array) -> pa.Array:
@@ -56,7 +56,7 @@ class Lexicon:
         file.write_bytes(json.dumps({"words": words, "stop_words": stop_words}).encode())
 
     @classmethod
-    def read(cls, file: Location, settings: IigatSettings) -> "Lexicon":
+    def read(cls, file: Location, settings: IigatSettings) -> Lexicon:
         return cls(**file.read_json(), settings=settings)
 
     def ids(self, texts: pa.Array) -> pa.Array:

@@ -65,22 +65,22 @@ class TokenLists:
     lengths: np.ndarray
 
     @classmethod
-    def of(cls, lists: pa.Array | pa.ChunkedArray) -> "TokenLists":
+    def of(cls, lists: pa.Array | pa.ChunkedArray) -> TokenLists:
         lengths = np.asarray(pc.list_value_length(lists), np.int64)
         return cls(np.asarray(pc.list_flatten(lists)), np.cumsum(lengths) - lengths, lengths)
 
     def __len__(self) -> int:
         return len(self.lengths)
 
-    def take(self, rows: np.ndarray) -> "TokenLists":
+    def take(self, rows: np.ndarray) -> TokenLists:
         return TokenLists(self.values, self.starts[rows], self.lengths[rows])
 
-    def prefixes(self, size: int | None) -> "TokenLists":
+    def prefixes(self, size: int | None) -> TokenLists:
         """What the tokenizer would give with a limit of `size` tokens."""
         nothing = np.zeros(len(self), np.int64)
         return self.excerpts(size, nothing, nothing) if size else self
 
-    def excerpts(self, size: int, opening: np.ndarray, skipped: np.ndarray) -> "TokenLists":
+    def excerpts(self, size: int, opening: np.ndarray, skipped: np.ndarray) -> TokenLists:
         """At most `size` tokens of each text: `opening` many, then those after `skipped` more, then the closing one."""
         lengths = np.minimum(self.lengths, size)
         starts = np.cumsum(lengths) - lengths

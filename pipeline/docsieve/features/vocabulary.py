@@ -48,7 +48,7 @@ class Vocabulary:
     @classmethod
     def from_counts(
         cls, shards: Iterable[pa.Table], texts: int, min_count: int, max_words: int, stop_words: Sequence[str] = ()
-    ) -> "Vocabulary":
+    ) -> Vocabulary:
         merged, waiting = _COUNTS.empty_table(), []
         for shard in shards:
             waiting.append(shard)
@@ -62,7 +62,7 @@ class Vocabulary:
         return cls(kept["word"].combine_chunks(), (kept["texts"].to_numpy() + 1) / texts)
 
     @classmethod
-    def read(cls, file: Location) -> "Vocabulary":
+    def read(cls, file: Location) -> Vocabulary:
         table = file.read_table()
         return cls(table["word"].combine_chunks(), table["text_share"].to_numpy())
 

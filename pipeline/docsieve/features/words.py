@@ -43,7 +43,7 @@ class Words:
     lengths: np.ndarray
 
     @classmethod
-    def of(cls, lists: pa.Array) -> "Words":
+    def of(cls, lists: pa.Array) -> Words:
         words, owners = flatten(lists)
         coded = words.dictionary_encode()
         return cls(coded.dictionary, coded.indices.to_numpy(), owners, pc.list_value_length(lists).to_numpy())

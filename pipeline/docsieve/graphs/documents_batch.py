@@ -34,7 +34,7 @@ class GraphBatch:
     """[edges] rows of the edge table."""
 
     @classmethod
-    def of(cls, graphs: pa.Table, device: torch.device | str = "cpu") -> "GraphBatch":
+    def of(cls, graphs: pa.Table, device: torch.device | str = "cpu") -> GraphBatch:
         """From graphs that have been through `WordPairs.with_rows`."""
         words, word_of_node = np.unique(flat(graphs, "words"), return_inverse=True)
         node, neighbour = edge_ends(graphs)

@@ -39,7 +39,7 @@ class GraphStatistics:
     """The same, along the edges that PaSIG-S's sampler keeps."""
 
     @classmethod
-    def of(cls, graph: TextGraph, labels: np.ndarray, k1: int, k2: int, seed: int) -> "GraphStatistics":
+    def of(cls, graph: TextGraph, labels: np.ndarray, k1: int, k2: int, seed: int) -> GraphStatistics:
         sampler, cells = Sampler(graph.edges), len(graph.scale) ** 2
         centres = np.random.default_rng(seed).permutation(graph.texts)[:_CENTRES]
 

@@ -39,7 +39,7 @@ class Subgraph:
     @classmethod
     def around(
         cls, targets: np.ndarray, depth: int, graph: TextGraph, rows: Rows, features: np.ndarray, device: torch.device
-    ) -> "Subgraph":
+    ) -> Subgraph:
         nodes, blocks = targets, []
         for _ in range(depth - 1):
             matrix, nodes = _local(nodes, graph, rows)

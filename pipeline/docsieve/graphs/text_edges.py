@@ -21,7 +21,7 @@ class TextIndex:
         self._search = NearestNeighbors(algorithm="brute").fit(normalize(vectors.astype(np.float32)))
 
     @classmethod
-    def read(cls, file: Location, neighbours: int) -> "TextIndex":
+    def read(cls, file: Location, neighbours: int) -> TextIndex:
         return cls(read_arrays(file)["vectors"], neighbours)
 
     def cosines(self, vectors: np.ndarray, own: np.ndarray | None = None) -> csr_array:

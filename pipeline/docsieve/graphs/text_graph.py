@@ -30,7 +30,7 @@ class TextGraph:
         degree: Degree,
         word_word: csr_array | None = None,
         text_text: csr_array | None = None,
-    ) -> "TextGraph":
+    ) -> TextGraph:
         """From the paper's M [texts, words], and its optional N and G."""
         texts, words = text_word.shape
         word_word = csr_array((words, words), dtype=np.float32) if word_word is None else word_word

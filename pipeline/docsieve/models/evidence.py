@@ -48,7 +48,7 @@ class Evidence:
     @classmethod
     def fit(
         cls, vocabulary: Vocabulary, counts: csr_array, labels: np.ndarray, classes: int, settings: EvidenceSettings
-    ) -> "Evidence":
+    ) -> Evidence:
         """Minimise the squared hinge loss of each class against the rest: a linear SVM."""
         names = vocabulary.words
         truth = csr_array(labels) if labels.ndim == 2 else _one_hot(labels, classes)
@@ -91,7 +91,7 @@ class Evidence:
         write_arrays(folder / "scores.safetensors", arrays)
 
     @classmethod
-    def read(cls, folder: Location) -> "Evidence":
+    def read(cls, folder: Location) -> Evidence:
         arrays = read_arrays(folder / "scores.safetensors")
         opening, slack = (float(arrays.pop(name, 0)) for name in ("opening", "slack"))  # Format 1 has neither.
         return cls(Vocabulary.read(folder / "vocabulary.parquet"), **arrays, opening=opening, slack=slack)

@@ -32,5 +32,5 @@ class Heads:
         write_arrays(file, {name: np.ascontiguousarray(array) for name, array in vars(self).items()})
 
     @classmethod
-    def read(cls, file: Location) -> "Heads":
+    def read(cls, file: Location) -> Heads:
         return cls(**read_arrays(file))

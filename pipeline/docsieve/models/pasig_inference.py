@@ -41,7 +41,7 @@ class CachedPaSIG:
         write_arrays(file, {**arrays, "sender_scale": self.sender_scale, "widths": np.array(self.network.ends)})
 
     @classmethod
-    def read(cls, file: Location, settings: Settings) -> "CachedPaSIG":
+    def read(cls, file: Location, settings: Settings) -> CachedPaSIG:
         """On the CPU: beside the encoder's, its work is too small for a GPU to matter."""
         tensors = {name: torch.from_numpy(array) for name, array in read_arrays(file).items()}
         messages = [tensors.pop(f"messages.{number}") for number in range(settings.gnn.depth)]

@@ -40,7 +40,7 @@ class Profile:
     )
 
     @classmethod
-    def of(cls, classified: pa.Table) -> "Profile":
+    def of(cls, classified: pa.Table) -> Profile:
         """From what `Classifier.classify` returns."""
         words, labels = classified["length"].to_numpy(), classified["label"]
         values = {
@@ -51,21 +51,21 @@ class Profile:
         labels = pc.list_flatten(labels) if pa.types.is_list(labels.type) else labels
         return cls(Counter(labels.to_pylist()), {name: _histogram(name, found) for name, found in values.items()})
 
-    def with_certainty(self, certainty: np.ndarray | None) -> "Profile":
+    def with_certainty(self, certainty: np.ndarray | None) -> Profile:
         """Shortcuts change how sure the model is, so tonight is compared with validation answered in the same way."""
         if certainty is None:
             return self
         return Profile(self.labels, self.bins | {"confidence": _histogram("confidence", certainty)})
 
     @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Profile":
+    def from_json(cls, stored: dict[str, Any]) -> Profile:
         return cls(Counter(stored["labels"]), {name: np.array(stored[name], np.int64) for name in EDGES})
 
     def to_json(self) -> dict[str, Any]:
         bins = {name: counts.tolist() for name, counts in self.bins.items()}
         return {"format": FORMAT, "labels": dict(self.labels.most_common()), **bins}
 
-    def __add__(self, other: "Profile") -> "Profile":
+    def __add__(self, other: Profile) -> Profile:
         return Profile(self.labels + other.labels, {name: self.bins[name] + other.bins[name] for name in EDGES})
 
     @property

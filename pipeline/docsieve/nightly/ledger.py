@@ -47,7 +47,7 @@ class Ledger:
     """By source."""
 
     @classmethod
-    def read(cls, output: Output) -> "Ledger":
+    def read(cls, output: Output) -> Ledger:
         ledger = cls(output)
         if (output.private / _FILE).exists():
             stored = (output.private / _FILE).read_json()

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from docsieve.engine import Item, Result
 from docsieve.errors import DocsieveError
 from docsieve.store.digests import digest
 from docsieve.store.location import Location
@@ -45,7 +44,7 @@ def file_name(source: str) -> str:
     return f"{digest(source)}.parquet"
 
 
-def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def in_threads[Item, Result](function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """Map a function that mostly waits, for an object store's answer or for a disk to sync."""
     with ThreadPoolExecutor(THREADS) as threads:
         return list(threads.map(function, items))

@@ -30,7 +30,7 @@ class Tally:
     abstained: int = 0
 
     @classmethod
-    def from_json(cls, text: str) -> "Tally":
+    def from_json(cls, text: str) -> Tally:
         stored = json.loads(text)
         return cls(Profile.from_json(stored["profile"]), Counter(stored["reasons"]), stored.get("abstained", 0))
 
@@ -38,7 +38,7 @@ class Tally:
         stored = {"profile": self.profile.to_json(), "reasons": self.reasons, "abstained": self.abstained}
         return json.dumps(stored, separators=(",", ":"))
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: Tally) -> Tally:
         return Tally(self.profile + other.profile, self.reasons + other.reasons, self.abstained + other.abstained)
 
 
@@ -72,7 +72,7 @@ class Record:
     """As JSON, because a run holds one for each new file."""
 
     @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Record":
+    def from_json(cls, stored: dict[str, Any]) -> Record:
         return cls(Origin(**stored["origin"]), stored["predicted"], stored["rejected"], stored["tally"])
 
     def to_json(self) -> dict[str, Any]:

@@ -29,7 +29,7 @@ class Setup(Section):
     def columns(self) -> pa.Schema:
         return predictions_schema(self.keep, self.several)
 
-    def changes_from(self, earlier: "Setup") -> list[str]:
+    def changes_from(self, earlier: Setup) -> list[str]:
         before, after = earlier._choices(), self._choices()
         pairs = ((name, before.get(name, "not set"), after.get(name, "not set")) for name in before | after)
         return [f"{name} was {was}, now {now}" for name, was, now in pairs if was != now]

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from docsieve.config.run import RunOptions
-from docsieve.engine import Engine, Item, LocalEngine, Result
+from docsieve.engine import Engine, LocalEngine
 from docsieve.progress import Report
 from docsieve.stages.session import has_cluster, ray_session
 from docsieve.store.location import Location
@@ -57,10 +57,12 @@ class RayOnDemand:
     ) -> None:
         self._options, self._shared, self._stack, self._read_only = options, shared, stack, read_only
 
-    def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[tuple[int, Result]]:
+    def map[Item, Result](
+        self, function: Callable[[Item], Result], items: Sequence[Item]
+    ) -> Iterator[tuple[int, Result]]:
         return self.started.map(function, items)
 
-    def map_with(
+    def map_with[Item, Result](
         self, setup: Callable[[], Callable[[Item], Result]], items: Sequence[Item]
     ) -> Iterator[tuple[int, Result]]:
         return self.started.map_with(setup, items)
@@ -69,7 +71,7 @@ class RayOnDemand:
         self.started.train(loop, report)
 
     @cached_property
-    def started(self) -> "RayEngine":
+    def started(self) -> RayEngine:
         self._stack.enter_context(ray_session(self._options.verbose))
         from docsieve.stages.engine import RayEngine
 

@@ -94,7 +94,7 @@ def prepare_graphs(run: Run) -> DocumentGraphs:
     return DocumentGraphs(run.corpus, vocabulary, table, run.cache.stage("document-graphs", 1, inputs, build))
 
 
-def load_training(inputs: DocumentGraphs, settings: Settings) -> tuple["IigatTraining", WordPairs]:
+def load_training(inputs: DocumentGraphs, settings: Settings) -> tuple[IigatTraining, WordPairs]:
     """Read the graphs into this process."""
     from docsieve.training.iigat import IigatTraining
 

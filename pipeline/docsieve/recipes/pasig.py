@@ -127,7 +127,7 @@ def load_graph(inputs: GraphInputs, settings: Settings) -> TextGraph:
     )
 
 
-def load_training(inputs: GraphInputs, settings: Settings) -> "PasigTraining":
+def load_training(inputs: GraphInputs, settings: Settings) -> PasigTraining:
     """Read the graph into this process."""
     from docsieve.training.pasig import PasigTraining, UnseenTexts
 

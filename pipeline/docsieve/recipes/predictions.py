@@ -29,13 +29,13 @@ class Predictions:
     """Each row's source and row number, where docsieve made the predictions. Their order then means nothing."""
 
     @classmethod
-    def of(cls, place: Location, table: pa.Table) -> "Predictions":
+    def of(cls, place: Location, table: pa.Table) -> Predictions:
         """From docsieve's own `id`, `source`, `row` and `label`."""
         labels = [own if isinstance(own, list) else [own] for own in table["label"].to_pylist()]
         return cls(place, labels, table["id"].to_pylist(), _origins(table))
 
     @classmethod
-    def read(cls, place: Location, settings: ReadSettings, labelling: Labelling) -> "Predictions":
+    def read(cls, place: Location, settings: ReadSettings, labelling: Labelling) -> Predictions:
         """From a file, or from the folder that `classify` wrote."""
         if place.is_dir() and (output := Output(place)).private.exists():
             files = find_files([output.predictions])

@@ -7,7 +7,7 @@ import numpy as np
 
 from docsieve.config.settings import Settings
 from docsieve.corpus.shards import Corpus
-from docsieve.engine import Engine, Item, Result, gather
+from docsieve.engine import Engine, gather
 from docsieve.features.words import Splitter, split_words
 from docsieve.graphs.statistics import GraphStatistics
 from docsieve.progress import Report, progress
@@ -23,11 +23,11 @@ class Run:
     settings: Settings
     corpus: Corpus
 
-    def map(self, title: str, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    def map[Item, Result](self, title: str, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         with progress(title) as report:
             return gather(self.engine.map(function, items), len(items), report)
 
-    def map_with(
+    def map_with[Item, Result](
         self, title: str, setup: Callable[[], Callable[[Item], Result]], items: Sequence[Item]
     ) -> list[Result]:
         with progress(title) as report:

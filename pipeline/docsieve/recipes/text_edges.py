@@ -47,7 +47,7 @@ class TextEdges:
         """[the shards' texts, training texts]: the paper's G or F."""
         return self.weight.read_json() * vstack([read_sparse(self.cosines / shard.name) for shard in shards], "csr")
 
-    def for_test(self, run: Run) -> "TextEdges":
+    def for_test(self, run: Run) -> TextEdges:
         vectors = _encode(run, self.tuned, tokenise(run, self.source, "test"), "test")
         return replace(self, cosines=_search(run, self.index, vectors, "test"))
 
@@ -56,7 +56,7 @@ class TextEdges:
         hits = corpus.main_classes(split)[receivers] == corpus.main_classes("train")[senders]
         return float(hits.mean()) if len(hits) else None
 
-    def scores(self, corpus: Corpus, test: "TextEdges | None") -> TextEdgeScores:
+    def scores(self, corpus: Corpus, test: TextEdges | None) -> TextEdgeScores:
         """`test` comes from `for_test`."""
         splits = {"train": self, "validation": self, "test": test}
         rates = {

@@ -16,7 +16,7 @@ class Axis:
     """Each tick's place, from 0 to 1, and its text."""
 
     @classmethod
-    def over(cls, title: str, values: Sequence[float], unit: str = "") -> "Axis":
+    def over(cls, title: str, values: Sequence[float], unit: str = "") -> Axis:
         """About five round ticks. With the unit `%` the values are fractions, and with `#` whole numbers."""
         scale = 100 if unit == "%" else 1
         low, high = scale * min(values), scale * max(values)
@@ -50,7 +50,7 @@ class Chart:
         y: tuple[str, str],
         lines: Mapping[str, Points],
         marked: tuple[float, float] | None = None,
-    ) -> "Chart":
+    ) -> Chart:
         """`x` and `y` are each a title and a unit."""
         across, up = zip(*(point for points in lines.values() for point in points), strict=True)
         return cls(title, Axis.over(x[0], across, x[1]), Axis.over(y[0], up, y[1]), lines, marked)

@@ -14,7 +14,6 @@ from ray.util.annotations import RayDeprecationWarning
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from docsieve.config.run import RunOptions
-from docsieve.engine import Item, Result
 from docsieve.errors import DocsieveError, TemporaryError
 from docsieve.progress import Report, log
 from docsieve.stages import resources
@@ -39,7 +38,9 @@ class RayEngine:
         self._shared = SharedPlaces.mark(shared, read_only)
         self._check_nodes()
 
-    def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[tuple[int, Result]]:
+    def map[Item, Result](
+        self, function: Callable[[Item], Result], items: Sequence[Item]
+    ) -> Iterator[tuple[int, Result]]:
         if not items:
             return iter(())
         from docsieve.stages import mapping
@@ -49,7 +50,7 @@ class RayEngine:
         vigil = Vigil(wait_for(Workers(1, cpus=1), options.wait), options.wait)
         return mapping.map_tasks(self._checked(function), items, options.max_workers, vigil)
 
-    def map_with(
+    def map_with[Item, Result](
         self, setup: Callable[[], Callable[[Item], Result]], items: Sequence[Item]
     ) -> Iterator[tuple[int, Result]]:
         if not items:
@@ -78,7 +79,7 @@ class RayEngine:
             "with --verbose for Ray's logs."
         )
 
-    def tune(self, search: "Search", run: "RunTrial", asha: "Asha", trials: int, report: Report) -> None:
+    def tune(self, search: Search, run: RunTrial, asha: Asha, trials: int, report: Report) -> None:
         """Run all of the search's trials, of which there are about `trials`."""
         from docsieve.stages.tuning import run_trials
 

@@ -34,7 +34,7 @@ class Cache:
     _used: set[Location] = field(default_factory=set, compare=False, repr=False)
 
     @classmethod
-    def at(cls, where: str | None) -> "Cache":
+    def at(cls, where: str | None) -> Cache:
         home = os.path.join(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "docsieve")
         return cls(Location.of(where or os.environ.get("DOCSIEVE_CACHE") or home))
 

@@ -28,7 +28,7 @@ class Location:
     scheme: str = ""
 
     @classmethod
-    def of(cls, where: "str | os.PathLike[str] | Location") -> "Location":
+    def of(cls, where: str | os.PathLike[str] | Location) -> Location:
         """From a local path, or a URI such as `s3://bucket/key`."""
         if isinstance(where, Location):
             return where
@@ -50,10 +50,10 @@ class Location:
         """The same name from any working directory, without credentials."""
         return f"{self.scheme}://{self.path}" if self.scheme else self.path
 
-    def __truediv__(self, name: str) -> "Location":
+    def __truediv__(self, name: str) -> Location:
         return self.at(posixpath.join(self.path, name))
 
-    def at(self, path: str) -> "Location":
+    def at(self, path: str) -> Location:
         """Another absolute path on the same file system, such as one from a listing."""
         return Location(self.filesystem, path, self.scheme)
 
@@ -66,7 +66,7 @@ class Location:
         return posixpath.basename(self.path)
 
     @property
-    def parent(self) -> "Location":
+    def parent(self) -> Location:
         return self.at(posixpath.dirname(self.path))
 
     def info(self) -> fs.FileInfo:
@@ -135,7 +135,7 @@ class Location:
         with self.writing() as stream:
             pq.write_table(table, stream, compression="zstd")
 
-    def copy_to(self, target: "Location") -> None:
+    def copy_to(self, target: Location) -> None:
         """Copy this file, or this folder's files. Each appears whole."""
         if self.is_dir():
             for info in self.listing():

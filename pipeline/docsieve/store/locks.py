@@ -18,7 +18,7 @@ LEASE_SECONDS = 60.0
 
 
 @contextmanager
-def hold(folder: Location, *, wait: bool = False) -> Iterator["FileLock | Lease"]:
+def hold(folder: Location, *, wait: bool = False) -> Iterator[FileLock | Lease]:
     """Lock `folder`, through an entry named `.lock` in it. A held lock raises TemporaryError, unless `wait`."""
     with closing(FileLock(folder) if folder.is_local else Lease(folder)) as lock:
         lock.acquire(wait)

@@ -17,7 +17,7 @@ class SharedPlaces:
     """For each place on a disk, what must exist wherever that place is really the same."""
 
     @classmethod
-    def mark(cls, places: Sequence[Location], read_only: bool = False) -> "SharedPlaces":
+    def mark(cls, places: Sequence[Location], read_only: bool = False) -> SharedPlaces:
         """On the driver. The first place, a folder, gets a file with a unique name: another node's own
         `~/.cache/docsieve` has the same path, and is not the same folder.
         """

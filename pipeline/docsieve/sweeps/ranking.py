@@ -48,7 +48,7 @@ class Ranking:
     by_data: dict[str, list[Standing]]
 
     @classmethod
-    def of(cls, sweep: Sweep, evaluations: Sequence[Evaluation]) -> "Ranking":
+    def of(cls, sweep: Sweep, evaluations: Sequence[Evaluation]) -> Ranking:
         def rank(data: list[str]) -> list[Standing]:
             found = [standing for one in evaluations if (standing := summarise(sweep, one, data))]
             return sorted(found, key=lambda one: (-round(one.validation[sweep.metric].mean, 9), one.brier))

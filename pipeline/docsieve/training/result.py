@@ -32,7 +32,7 @@ class Part:
     """Of documents, measured on a sample. On a GPU, hours of it."""
 
     @classmethod
-    def of(cls, metrics: Metrics, cost: float | None) -> "Part":
+    def of(cls, metrics: Metrics, cost: float | None) -> Part:
         error = metrics.calibration.error if metrics.calibration else None
         return cls(metrics.accuracy, metrics.accuracy_interval, metrics.micro_f1, metrics.macro_f1, error, cost)
 

@@ -15,7 +15,7 @@ class Team:
     size: int = 1
 
     @classmethod
-    def current(cls) -> "Team":
+    def current(cls) -> Team:
         return cls(dist.get_rank(), dist.get_world_size()) if dist.is_initialized() else cls()
 
     @property
