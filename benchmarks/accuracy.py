@@ -29,15 +29,16 @@ from docsieve.config.loading import resolve
 from docsieve.config.presets import preset
 from docsieve.config.run import RunOptions
 from docsieve.corpus.layout import training_files
-from docsieve.engine import LocalEngine
-from docsieve.features.words import split_words
-from docsieve.recipes.candidate import Candidate
-from docsieve.recipes.run import Run
-from docsieve.recipes.sharding import shard_corpus
-from docsieve.recipes.train import train
+from docsieve.corpus.sharding import shard_corpus
+from docsieve.corpus.training_data import TrainingData
+from docsieve.engine.local import LocalEngine
+from docsieve.evaluation.metrics import ScoredPredictions, wilson
 from docsieve.store.cache import Cache
 from docsieve.store.location import Location
-from docsieve.training.metrics import Marked, wilson
+from docsieve.text.words import split_words
+from docsieve.training.run import Run
+from docsieve.workflows.candidate import Candidate
+from docsieve.workflows.train import train
 
 PRECISION = 0.95
 EXPLAINED_TEXTS = 300
@@ -86,7 +87,12 @@ def variant(folder, changes):
 
 
 def default(folder, model):
-    result = train(Location.of(folder), Location.of(model), resolve({"encoder.seed": 0}), RunOptions(engine="local"))
+    result = train(
+        TrainingData((Location.of(folder),)),
+        Location.of(model),
+        resolve({"encoder.seed": 0}),
+        RunOptions(engine="local"),
+    )
     return {name: asdict(part) for name, part in result.parts.items()}
 
 
@@ -97,7 +103,9 @@ def abstaining(folder, model):
     except DocsieveError as error:
         return {"refused": str(error)}
     answers = classifier.classify(pa.array(texts))
-    right = Marked([own if isinstance(own, list) else [own] for own in labels], answers, classifier.labels).right
+    right = ScoredPredictions(
+        [own if isinstance(own, list) else [own] for own in labels], answers, classifier.labels
+    ).right
     answered = right[~answers["abstained"].to_numpy()]
     surest = right[np.argsort(-answers["certainty"].to_numpy())].cumsum() / np.arange(1, len(texts) + 1)
     return {

@@ -198,7 +198,7 @@ def pipeline(saved, source, target):
     """Only the time that the actors spend in the pipeline counts, as if Ray cost nothing."""
     import ray
 
-    from docsieve.stages.session import ray_session
+    from docsieve.engine.ray.session import ray_session
 
     class Classify:
         def __init__(self):

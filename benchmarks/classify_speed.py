@@ -23,7 +23,7 @@ import pyarrow.parquet as pq
 import torch
 
 from docsieve import Classifier
-from docsieve.features.device import has_bf16
+from docsieve.training.device import has_bf16
 from timing import DOCSIEVE, timed
 
 ALTERNATIVES = Path(__file__).with_name("alternatives.py")

@@ -14,12 +14,12 @@ import pyarrow.parquet as pq
 import transformers
 
 from docsieve.config.loading import resolve
-from docsieve.features.encoder import Encoder
-from docsieve.features.pretrained import pretrained
-from docsieve.features.tokens import Tokenizer, TokenLists
+from docsieve.encoder.finetune import FineTuning
+from docsieve.encoder.pretrained import pretrained
+from docsieve.encoder.tokens import Tokenizer, TokenLists
+from docsieve.encoder.torch_model import Encoder
 from docsieve.store.cache import Cache
 from docsieve.store.on_disk import scratch_folder
-from docsieve.training.finetune import FineTuning
 
 
 def ours(folder, settings, ids, labels, scratch):

@@ -17,12 +17,12 @@ from scipy.sparse import csr_array
 from torch_geometric.nn import MessagePassing
 
 from docsieve.config.settings import Settings
-from docsieve.features.vocabulary import Vocabulary, count_words
-from docsieve.features.words import split_words
-from docsieve.graphs.text_graph import TextGraph
+from docsieve.models.pasig.graph import TextGraph
+from docsieve.models.pasig.task import PasigTraining, UnseenTexts
+from docsieve.text.vocabulary import Vocabulary, count_words
+from docsieve.text.words import split_words
 from docsieve.training.loop import backward
-from docsieve.training.pasig import PasigTraining, UnseenTexts
-from docsieve.training.team import Team
+from docsieve.training.process_group import ProcessGroup
 
 WIDTH = 384
 
@@ -68,7 +68,7 @@ def compare(folder, epochs):
     optimizers = torch.optim.Adam(weights, fused=True), torch.optim.Adam(layers.parameters(), fused=True)
 
     def ours():
-        loss = backward(task, rows, weights, Team(), seed=0) / len(rows)
+        loss = backward(task, rows, weights, ProcessGroup(), seed=0) / len(rows)
         optimizers[0].step()
         return loss
 

@@ -21,9 +21,10 @@ from alternatives import Saved, sorted_batches
 from docsieve import Classifier
 from docsieve.config.loading import resolve
 from docsieve.config.run import RunOptions
-from docsieve.features.device import best_device
-from docsieve.recipes.train import train
+from docsieve.corpus.training_data import TrainingData
 from docsieve.store.location import Location
+from docsieve.training.device import best_device
+from docsieve.workflows.train import train
 
 
 def random_encoder(folder, texts):
@@ -62,7 +63,7 @@ if __name__ == "__main__":
     with TemporaryDirectory() as work:
         settings = resolve({"encoder.name": args.encoder or random_encoder(f"{work}/encoder", texts)})
         model, options = f"{work}/model", RunOptions(engine="local", cache_dir=f"{work}/cache")
-        result = train(Location.of(args.data), Location.of(model), settings, options)
+        result = train(TrainingData((Location.of(args.data),)), Location.of(model), settings, options)
         print(f"On {best_device()}: trained in {result.seconds:.0f} s, to an accuracy of {result.test.accuracy:.2%}")
         classifier = Classifier.load(model)
         alone = np.concatenate([classifier.probabilities([text]) for text in unseen[:300]])

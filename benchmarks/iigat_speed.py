@@ -19,12 +19,12 @@ from torch_geometric.data import Batch
 
 from docsieve.config.loading import resolve
 from docsieve.config.settings import Settings
-from docsieve.features.nltk_words import Lexicon, NltkSplitter
-from docsieve.graphs.documents import build_graphs
-from docsieve.graphs.documents_pairs import common_pairs
-from docsieve.training.iigat import IigatTraining
+from docsieve.models.iigat.graph import build_graphs
+from docsieve.models.iigat.pairs import common_pairs
+from docsieve.models.iigat.task import IigatTraining
+from docsieve.models.iigat.words import Lexicon, NltkSplitter
 from docsieve.training.loop import backward
-from docsieve.training.team import Team
+from docsieve.training.process_group import ProcessGroup
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from iigat_reference import EdgeByEdge, loop_graph, pyg_graphs
@@ -60,7 +60,7 @@ def time_epoch(ids: pa.Array, words: int, labels: np.ndarray, settings: Settings
     its_optimizer = torch.optim.Adam(model.parameters(), own.learning_rate, weight_decay=own.weight_decay, fused=True)
 
     def our_step(rows: np.ndarray) -> None:
-        backward(task, rows, optimizer.param_groups[0]["params"], Team(), seed=int(rows[0]))
+        backward(task, rows, optimizer.param_groups[0]["params"], ProcessGroup(), seed=int(rows[0]))
         optimizer.step()
 
     def usual_step(rows: np.ndarray) -> None:

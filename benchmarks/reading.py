@@ -18,7 +18,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from docsieve.config.reading import ReadSettings
-from docsieve.corpus.files import find_files
+from docsieve.corpus.listing import find_files
 from docsieve.corpus.reader import FileError, read_part, split_file
 
 PART_BYTES = 16 << 20

@@ -22,7 +22,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from docsieve.config.loading import resolve
-from docsieve.recipes.whole_graph import whole_graph_bytes
+from docsieve.models.pasig.memory import whole_graph_bytes
 
 WORDS, WIDTH = 12, 384
 

@@ -15,17 +15,17 @@ import numpy as np
 
 from docsieve.config.loading import parse_assignment, resolve
 from docsieve.corpus.layout import training_files
-from docsieve.engine import LocalEngine
-from docsieve.features.words import split_words
-from docsieve.recipes.counting import Splitting, build_counts, build_vocabulary
-from docsieve.recipes.pasig import GraphInputs, load_training
-from docsieve.recipes.run import Run
-from docsieve.recipes.sharding import shard_corpus
-from docsieve.recipes.word_edges import build_word_edges
+from docsieve.corpus.sharding import shard_corpus
+from docsieve.engine.local import LocalEngine
+from docsieve.models.pasig.training import GraphInputs, load_training
+from docsieve.models.pasig.word_edge_stages import build_word_edges
 from docsieve.store.arrays import write_arrays
 from docsieve.store.cache import Cache
 from docsieve.store.location import Location
 from docsieve.store.on_disk import scratch_folder
+from docsieve.text.words import split_words
+from docsieve.training.counting import Splitting, build_counts, build_vocabulary
+from docsieve.training.run import Run
 
 CASES = ("word_edges.enabled=false", "word_edges.neighbours=200", "word_edges.neighbours=null")
 WIDTH = 768

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import toy
-from docsieve.stages.session import private_environment
+from docsieve.engine.ray.session import private_environment
 
 # Before anything imports Ray or Arrow's S3 client: whatever the tests start stays on loopback and asks nothing.
 _HOME = tempfile.TemporaryDirectory(prefix="docsieve-tests-")

@@ -3,8 +3,8 @@
 import numpy as np
 import torch
 
-from docsieve.models.gfus import GFUS
-from docsieve.models.ungated import GIN, SAGE
+from docsieve.models.pasig.gfus import GFUS
+from docsieve.models.pasig.ungated import GIN, SAGE
 
 
 def adjacency(train, unseen, degree):

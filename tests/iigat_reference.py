@@ -8,9 +8,9 @@ from torch_geometric.data import Batch, Data
 from torch_geometric.nn import MessagePassing, global_add_pool, global_max_pool, global_mean_pool
 from torch_geometric.utils import softmax
 
-from docsieve.models.edge_attention import LEAK, EdgeAttention
-from docsieve.models.iigat import READOUT_GAIN, Iigat
-from docsieve.models.iigat_layer_attention import LayerAttention
+from docsieve.models.iigat.edge_attention import LEAK, EdgeAttention
+from docsieve.models.iigat.layer_attention import LayerAttention
+from docsieve.models.iigat.network import READOUT_GAIN, Iigat
 
 
 def loop_graph(words: list[int], window: int) -> tuple[list[int], list[tuple[tuple[int, int], int]]]:

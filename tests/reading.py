@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from docsieve.config.reading import ReadSettings
-from docsieve.corpus.files import find_files
+from docsieve.corpus.listing import find_files
 from docsieve.corpus.reader import read_part, split_file
 
 COMPRESS = {

@@ -7,6 +7,7 @@ import pyarrow.parquet as pq
 
 from docsieve.config.loading import resolve
 from docsieve.config.run import RunOptions
+from docsieve.corpus.training_data import TrainingData
 from docsieve.store.location import Location
 
 TOPICS = {
@@ -99,7 +100,7 @@ def settings(encoder, **changes):
 
 def train(data, out, encoder, cache, **changes):
     """Train in this process, and return the `TrainingResult`."""
-    from docsieve.recipes.train import train
+    from docsieve.workflows.train import train
 
     options = RunOptions(engine="local", cache_dir=str(cache))
-    return train(Location.of(data), Location.of(out), settings(encoder, **changes), options)
+    return train(TrainingData((Location.of(data),)), Location.of(out), settings(encoder, **changes), options)

@@ -9,19 +9,18 @@ import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from importlib import import_module
+from pkgutil import iter_modules
 from types import ModuleType
 
+from docsieve import commands
 from docsieve.commands.working_dir import refuse_temporary_results
 from docsieve.errors import DocsieveError
-
-COMMANDS = ("train", "classify", "evaluate", "export", "inspect", "tune", "fetch", "cache")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = ArgumentParser(prog="docsieve", description=sys.modules["docsieve"].__doc__)
     subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
-    for name in COMMANDS:
-        command = import_module(f"docsieve.commands.{name}")
+    for name, command in _commands().items():
         subparser = subparsers.add_parser(name, help=command.__doc__, description=command.__doc__)
         command.add_arguments(subparser)
         _add_common_flags(subparser, command)
@@ -37,6 +36,14 @@ def training_job(model: str) -> int:
     _add_common_flags(parser, train)
     parser.set_defaults(job_settings={"model": model}, out=f"out/{model}")
     return _run(parser.parse_args())
+
+
+def _commands() -> dict[str, ModuleType]:
+    """Each module of `commands/` that has `add_arguments` is the command of that name."""
+    modules = {
+        found.name: import_module(f"docsieve.commands.{found.name}") for found in iter_modules(commands.__path__)
+    }
+    return {name: module for name, module in modules.items() if hasattr(module, "add_arguments")}
 
 
 def _add_common_flags(parser: ArgumentParser, command: ModuleType) -> None:

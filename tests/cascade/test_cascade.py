@@ -11,17 +11,17 @@ from scipy.special import softmax
 
 import toy
 from docsieve import Classifier
-from docsieve.calibration.exits import Readings, Sample, fit_cascade
-from docsieve.classifier.cascade import Cascade, Exit, Point
-from docsieve.classifier.decision import Decision, mix
-from docsieve.classifier.encoders import load_encoder
+from docsieve.cascade.answering import Stages
+from docsieve.cascade.decision import Decision, mix
+from docsieve.cascade.exit_fitting import Readings, Sample, fit_cascade
+from docsieve.cascade.exits import Cascade, Exit, Point
 from docsieve.classifier.manifest import read_manifest
 from docsieve.classifier.policy import Policy
-from docsieve.classifier.stages import Stages
 from docsieve.cli import main
-from docsieve.features.tokens import Tokenizer, TokenLists
-from docsieve.models.evidence import Evidence
-from docsieve.models.heads import Heads
+from docsieve.encoder.heads import Heads
+from docsieve.encoder.runtimes import load_encoder
+from docsieve.encoder.tokens import Tokenizer, TokenLists
+from docsieve.models.ngrams.model import NgramModel
 from docsieve.store.location import Location
 
 ROWS = toy.hard_rows(1500, 2)
@@ -46,7 +46,7 @@ def test_the_cascade_equals_a_plain_loop_over_its_exits(cascade_model):
     found = softmax(Stages(manifest, folder, policy)(texts).logits, axis=1)
 
     encoder, heads = load_encoder(folder / "encoder"), Heads.read(folder / "heads.safetensors")
-    words, tokenizer = Evidence.read(folder / "evidence").logits(texts), Tokenizer(folder / "encoder", 16)
+    words, tokenizer = NgramModel.read(folder / "evidence").logits(texts), Tokenizer(folder / "encoder", 16)
     expected, stopped = Classifier.load(cascade_model, exact=True).probabilities(texts), []
     for row, text in enumerate(TEXTS[:120]):
         for stop in exits:

@@ -6,11 +6,11 @@ import torch
 import transformers
 
 import toy
-from docsieve.classifier.encoders import TorchEncoder, load_encoder
-from docsieve.classifier.onnx_encoder import OnnxEncoder, measure_ranges
-from docsieve.features.bert import encoder_size
-from docsieve.features.encoder import Encoder
-from docsieve.features.tokens import Tokenizer, TokenLists
+from docsieve.encoder.bert import encoder_size
+from docsieve.encoder.onnx_encoder import OnnxEncoder, measure_ranges
+from docsieve.encoder.runtimes import TorchEncoder, load_encoder
+from docsieve.encoder.tokens import Tokenizer, TokenLists
+from docsieve.encoder.torch_model import Encoder
 from docsieve.store.location import Location
 
 TEXTS = pa.array([row["text"] for row in toy.hard_rows(24)], pa.large_string())

@@ -7,8 +7,8 @@ import ray
 
 from docsieve import BatchClassifier
 from docsieve.config.run import RunOptions
+from docsieve.engine.choice import open_engine
 from docsieve.errors import TemporaryError
-from docsieve.recipes.engines import open_engine
 from docsieve.store.location import Location
 
 

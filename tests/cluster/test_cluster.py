@@ -21,17 +21,18 @@ from docsieve.config.classify import ClassifyOptions
 from docsieve.config.run import RunOptions
 from docsieve.config.sweep import load_sweep
 from docsieve.corpus.layout import training_files
-from docsieve.engine import LocalEngine
+from docsieve.corpus.sharding import shard_corpus
+from docsieve.corpus.training_data import TrainingData
+from docsieve.engine.choice import open_engine
+from docsieve.engine.local import LocalEngine
 from docsieve.errors import DocsieveError, TemporaryError
-from docsieve.recipes.classify import classify
-from docsieve.recipes.engines import open_engine
-from docsieve.recipes.run import Run
-from docsieve.recipes.sharding import shard_corpus
-from docsieve.recipes.sweep import run_sweep
-from docsieve.recipes.train import train
 from docsieve.store.arrays import read_arrays, write_arrays
 from docsieve.store.cache import Cache
 from docsieve.store.location import Location
+from docsieve.training.run import Run
+from docsieve.workflows.classify import classify
+from docsieve.workflows.train import train
+from docsieve.workflows.tune import run_sweep
 
 
 class Nodes:
@@ -131,14 +132,16 @@ def test_training_on_s3_spans_nodes_and_survives_losing_one(
 
     # Encoding here saves starting four actors. The next test has actors that read S3.
     quick = toy.settings(encoder.name, **changes | {"gnn__epochs": 1})
-    train(root / "data", root / "model", quick, RunOptions(cache_dir=options.cache_dir, engine="local"))
+    train(
+        TrainingData((root / "data",)), root / "model", quick, RunOptions(cache_dir=options.cache_dir, engine="local")
+    )
 
     def training():
         runs = [info.base_name for info in (root / "cache").listing() if info.base_name.startswith(".run-")]
         return any((root / "cache" / name / "progress.json").exists() for name in runs)
 
     with nodes.losing_one("RayTrainWorker", training):
-        result = train(root / "data", root / "model", toy.settings(encoder.name, **changes), options)
+        result = train(TrainingData((root / "data",)), root / "model", toy.settings(encoder.name, **changes), options)
     alone = toy.train(corpus, tmp_path / "model", encoder, cache, **changes)
     curves = [[epoch["brier"] for epoch in one.histories["Graph network"]["epochs"]] for one in (result, alone)]
     np.testing.assert_allclose(*curves, atol=1e-3)
@@ -187,24 +190,25 @@ def test_a_sweep_spans_nodes_stops_poor_trials_and_survives_losing_a_node(
 def write_gradients(loaders, folder, report):
     """Of batches that two workers share evenly, unevenly, and with nothing left for the second."""
     from docsieve.training.loop import backward
-    from docsieve.training.team import Team
+    from docsieve.training.process_group import ProcessGroup
 
-    team, gradients = Team.current(), {}
+    workers, gradients = ProcessGroup.current(), {}
     for name, load in loaders.items():
         task = load()
         task = task[0] if name == "iigat" else task
         weights = [weight for weight in task.model.parameters() if weight.requires_grad]
         task.model.train()
         for size in (32, 7, 1):
-            backward(task, np.arange(size) * 3, weights, team, seed=size)
+            backward(task, np.arange(size) * 3, weights, workers, seed=size)
             used = [weight.grad.flatten().numpy() for weight in weights if weight.grad is not None]
             gradients[f"{name}, {size} texts"] = np.concatenate(used)
         task.run(folder / name, report)
-    write_arrays(folder / f"{team.rank}-of-{team.size}", gradients)
+    write_arrays(folder / f"{workers.rank}-of-{workers.size}", gradients)
 
 
 def test_two_workers_give_one_workers_gradients_and_finish_on_uneven_shares(connect, encoder, cache, tmp_path):
-    from docsieve.recipes import iigat, pasig
+    from docsieve.models.iigat import training as iigat
+    from docsieve.models.pasig import training as pasig
 
     data = toy.write_corpus(tmp_path / "data", train=toy.rows(129), validation=toy.rows(1, seed=1), test=toy.rows(1))
     store, folder, loaders = Cache.at(str(cache)), Location.of(tmp_path), {}

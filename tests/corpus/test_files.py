@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from docsieve.corpus.files import find_files
+from docsieve.corpus.listing import find_files
 from docsieve.corpus.reader import FileError
 from docsieve.errors import DocsieveError
 from reading import read

@@ -15,7 +15,7 @@ from pydantic import ValidationError
 from docsieve.config.reading import ReadSettings
 from docsieve.corpus import records
 from docsieve.corpus.batches import BATCH_CHARACTERS, BATCH_ROWS
-from docsieve.corpus.files import find_files
+from docsieve.corpus.listing import find_files
 from docsieve.corpus.reader import FileError, read_part, split_file
 from docsieve.errors import DocsieveError
 from docsieve.store.location import Location
@@ -280,7 +280,8 @@ def test_reading_imports_no_heavy_library(write, tmp_path):
     script = f"""
 import sys
 from docsieve.config.reading import ReadSettings
-from docsieve.corpus import files, reader
+from docsieve.corpus import files
+from docsieve.corpus import reader
 for file in files.find_files([{str(tmp_path)!r}]):
     assert list(reader.read_part(reader.Part(file), ReadSettings()))
 print(sorted({{"pandas", "torch", "ray"}} & sys.modules.keys()))

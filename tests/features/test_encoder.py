@@ -8,9 +8,9 @@ import transformers
 
 import toy
 from docsieve import DocsieveError
-from docsieve.features.encoder import Encoder
-from docsieve.features.pretrained import pretrained
-from docsieve.features.tokens import Tokenizer, TokenLists
+from docsieve.encoder.pretrained import pretrained
+from docsieve.encoder.tokens import Tokenizer, TokenLists
+from docsieve.encoder.torch_model import Encoder
 from docsieve.store.cache import Cache
 
 TEXTS = ["refund", "my parcel is late again today", "x", "please help with it " * 40]

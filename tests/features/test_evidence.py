@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from docsieve.classifier.explain import driving_words
 from docsieve.config.settings import EvidenceSettings
-from docsieve.features.nodes import Nodes, split_nodes
-from docsieve.features.vocabulary import Vocabulary, count_words
-from docsieve.features.words import Words, split_words
-from docsieve.models.evidence import Evidence
+from docsieve.models.ngrams.explain import driving_words
+from docsieve.models.ngrams.model import NgramModel
+from docsieve.models.ngrams.nodes import Nodes, split_nodes
+from docsieve.text.vocabulary import Vocabulary, count_words
+from docsieve.text.words import Words, split_words
 
 words = st.sampled_from(["a", "b", "heart", "hearts", "hearty", "so", "hahaha", "cœur"])
 texts = st.lists(st.lists(words, max_size=70).map(" ".join), min_size=1, max_size=6)
@@ -34,7 +34,7 @@ def counts_of(vocabulary, values, opening):
 
 def fitted(train, labels, classes, parts="stems"):
     vocabulary = vocabulary_of(train, parts=parts)
-    return Evidence.fit(vocabulary, counts_of(vocabulary, train, 3), labels, classes, EvidenceSettings())
+    return NgramModel.fit(vocabulary, counts_of(vocabulary, train, 3), labels, classes, EvidenceSettings())
 
 
 def test_pairs_do_not_cross_from_one_text_to_the_next():

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from docsieve.features.vocabulary import Vocabulary, count_words
-from docsieve.features.words import split_words
+from docsieve.text.vocabulary import Vocabulary, count_words
+from docsieve.text.words import split_words
 
 texts = st.lists(st.lists(st.sampled_from("abcdefg"), max_size=9).map(" ".join), min_size=1, max_size=12)
 

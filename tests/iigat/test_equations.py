@@ -8,13 +8,13 @@ from torch.nn.functional import leaky_relu
 from torch.testing import assert_close
 from torch_geometric.data import Batch
 
-from docsieve.config.iigat import IigatSettings
-from docsieve.graphs.documents import build_graphs
-from docsieve.graphs.documents_batch import GraphBatch
-from docsieve.graphs.documents_pairs import common_pairs
-from docsieve.models.edge_attention import attend
-from docsieve.models.iigat import READOUT_GAIN, Iigat
-from docsieve.models.kernels import dropout
+from docsieve.models.iigat.batches import GraphBatch
+from docsieve.models.iigat.edge_attention import attend
+from docsieve.models.iigat.graph import build_graphs
+from docsieve.models.iigat.network import READOUT_GAIN, Iigat
+from docsieve.models.iigat.pairs import common_pairs
+from docsieve.models.iigat.settings import IigatSettings
+from docsieve.training.kernels import dropout
 from iigat_reference import EdgeByEdge, pyg_graphs, torch_lstm
 
 PAPER = {"skip": False, "layer_attention": "outputs", "readout": "mean"}

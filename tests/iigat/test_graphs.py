@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from docsieve.graphs.documents import SCHEMA, build_graphs
-from docsieve.graphs.documents_batch import GraphBatch
-from docsieve.graphs.documents_pairs import common_pairs
+from docsieve.models.iigat.batches import GraphBatch
+from docsieve.models.iigat.graph import SCHEMA, build_graphs
+from docsieve.models.iigat.pairs import common_pairs
 from iigat_reference import loop_graph
 
 WORDS = st.integers(0, 9) | st.just(2**31 - 1)

@@ -4,11 +4,11 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from docsieve.config.iigat import IigatSettings
+from docsieve.encoder.pretrained import pretrained
+from docsieve.encoder.word_vectors import from_encoder, from_file
 from docsieve.errors import DocsieveError
-from docsieve.features.nltk_words import Lexicon, NltkSplitter
-from docsieve.features.pretrained import pretrained
-from docsieve.features.word_vectors import from_encoder, from_file
+from docsieve.models.iigat.settings import IigatSettings
+from docsieve.models.iigat.words import Lexicon, NltkSplitter
 from docsieve.store.cache import Cache
 from docsieve.store.location import Location
 

@@ -10,11 +10,11 @@ import torch
 import torch.distributed as dist
 
 from docsieve.config.loading import resolve
-from docsieve.graphs.documents import build_graphs
-from docsieve.graphs.documents_pairs import common_pairs
-from docsieve.training.iigat import IigatTraining
+from docsieve.models.iigat.graph import build_graphs
+from docsieve.models.iigat.pairs import common_pairs
+from docsieve.models.iigat.task import IigatTraining
 from docsieve.training.loop import backward
-from docsieve.training.team import Team
+from docsieve.training.process_group import ProcessGroup
 
 
 def gradients():
@@ -28,7 +28,7 @@ def gradients():
     weights = list(task.model.parameters())
     for weight in weights:
         torch.nn.init.normal_(weight, std=0.5)
-    backward(task, np.arange(len(documents)), weights, Team.current(), seed=0)
+    backward(task, np.arange(len(documents)), weights, ProcessGroup.current(), seed=0)
     return [weight.grad for weight in weights]
 
 

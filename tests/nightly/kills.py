@@ -21,7 +21,12 @@ LEASE_SECONDS = 5.0
 # Children start with torch imported, so that a kill lands in the work and not in the imports.
 _PROCESSES = multiprocessing.get_context("forkserver")
 _PROCESSES.set_forkserver_preload(
-    ["docsieve.recipes.classify", "docsieve.classifier.pasig", "transformers.models.bert.modeling_bert", "pandas"]
+    [
+        "docsieve.workflows.classify",
+        "docsieve.models.pasig.prediction",
+        "transformers.models.bert.modeling_bert",
+        "pandas",
+    ]
 )
 
 

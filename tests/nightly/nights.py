@@ -9,8 +9,8 @@ import pyarrow.parquet as pq
 import toy
 from docsieve.config.classify import ClassifyOptions
 from docsieve.config.run import RunOptions
-from docsieve.recipes.classify import classify
 from docsieve.store.location import Location
+from docsieve.workflows.classify import classify
 
 
 def documents(count, seed=0, blank_every=0):

@@ -13,8 +13,8 @@ from docsieve.classifier.manifest import read_manifest
 from docsieve.errors import DocsieveError
 from docsieve.nightly import tasks
 from docsieve.nightly.output import PREDICTIONS
-from docsieve.recipes import classify as recipe
 from docsieve.store.location import Location
+from docsieve.workflows import classify as recipe
 from nightly.nights import difference, documents, ids, night, read, save
 
 
@@ -127,8 +127,8 @@ def test_a_large_input_goes_to_ray_and_gives_the_same_rows(model, tmp_path, monk
     save(tmp_path / "in/c.jsonl", documents(600, 3))
     (tmp_path / "in/d.parquet").write_bytes(b"PAR1")
     assert night(model, tmp_path, out="local", engine="auto").engine == "local"
-    monkeypatch.setattr("docsieve.recipes.engines.RAY_ABOVE_BYTES", 1000)
-    monkeypatch.setattr("docsieve.recipes.engines.RAY_ABOVE_CORES", 0)
+    monkeypatch.setattr("docsieve.engine.choice.RAY_ABOVE_BYTES", 1000)
+    monkeypatch.setattr("docsieve.engine.choice.RAY_ABOVE_CORES", 0)
     summary = night(model, tmp_path, engine="auto")
     assert (summary.engine, summary.files_done, summary.files_failed) == ("ray", 3, 1)
     difference(tmp_path, "out", "local")

@@ -5,8 +5,8 @@ from scipy.sparse import csr_array
 
 import dense_pasig as dense
 from docsieve.config.loading import resolve
-from docsieve.graphs.text_graph import TextGraph
-from docsieve.training.pasig import PasigTraining, UnseenTexts
+from docsieve.models.pasig.graph import TextGraph
+from docsieve.models.pasig.task import PasigTraining, UnseenTexts
 
 WORDS, TEXTS, UNSEEN, WIDTH, CLASSES = 11, 14, 5, 6, 3
 

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
-from docsieve.graphs.sampler import Sampler
+from docsieve.models.pasig.sampler import Sampler
 
 weights = st.lists(
     st.lists(st.sampled_from([0, 0, 0.001, 0.1, 0.1, 0.7]), min_size=12, max_size=12), min_size=1, max_size=6

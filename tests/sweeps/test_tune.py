@@ -10,9 +10,9 @@ import yaml
 import toy
 from docsieve.cli import main
 from docsieve.config.sweep import load_sweep
-from docsieve.recipes.sweep_inputs import TrialMaker
-from docsieve.recipes.sweep_trial import run_trial
 from docsieve.store.cache import Cache
+from docsieve.sweeps.inputs import TrialMaker
+from docsieve.sweeps.trial_run import run_trial
 
 
 @pytest.fixture

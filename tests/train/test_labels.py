@@ -3,8 +3,8 @@ import pytest
 import toy
 from docsieve import Classifier, DocsieveError
 from docsieve.corpus.layout import training_files
-from docsieve.engine import LocalEngine
-from docsieve.recipes.sharding import shard_corpus
+from docsieve.corpus.sharding import shard_corpus
+from docsieve.engine.local import LocalEngine
 from docsieve.store.cache import Cache
 from docsieve.store.location import Location
 

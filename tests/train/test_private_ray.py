@@ -14,7 +14,7 @@ import pytest
 
 import toy
 from docsieve import Classifier
-from docsieve.stages.session import private_environment
+from docsieve.engine.ray.session import private_environment
 
 
 @pytest.fixture(scope="module")

@@ -9,9 +9,9 @@ from sklearn.metrics import f1_score
 import toy
 from docsieve import Classifier, DocsieveError
 from docsieve.config.run import RunOptions
-from docsieve.recipes.evaluate import evaluate
 from docsieve.store.location import Location
 from docsieve.training import loop
+from docsieve.workflows.evaluate import evaluate
 
 both_models = pytest.mark.parametrize("kind", ["pasig", "pasig-s"])
 

@@ -11,12 +11,12 @@ from sklearn.preprocessing import MultiLabelBinarizer
 
 import toy
 from docsieve import BatchClassifier, Classifier, DocsieveError
-from docsieve.calibration.fusion import Fused, fit_fusion
-from docsieve.classifier.abstention import least_certainty
-from docsieve.classifier.cascade import HeldOut
-from docsieve.classifier.decision import Decision, mix
+from docsieve.cascade.abstention import least_certainty
+from docsieve.cascade.decision import Decision, mix
+from docsieve.cascade.exits import HeldOut
+from docsieve.cascade.mix_fitting import Fused, fit_fusion
 from docsieve.cli import main
-from docsieve.training.metrics import Marked
+from docsieve.evaluation.metrics import ScoredPredictions
 
 ROWS = toy.hard_rows(1500, 2)
 TEXTS, TRUTH = ([row[name] for row in ROWS] for name in ("text", "label"))
@@ -66,7 +66,7 @@ def test_a_validation_texts_own_label_does_not_reach_its_held_out_logits():
 def test_the_calibration_error_is_the_mean_gap_within_bins():
     confidences = [0.99, 0.97, 0.5, 0.52]
     answers = pa.table({"label": ["a"] * 4, "confidence": confidences, "certainty": confidences})
-    found = Marked([["a"], ["b"], ["A "], ["a"]], answers, ["a", "b"]).metrics().calibration
+    found = ScoredPredictions([["a"], ["b"], ["A "], ["a"]], answers, ["a", "b"]).metrics().calibration
     assert found.error == pytest.approx((0.48 + 0.49) / 2)
     assert found.coverage == [(0.25, 1), (0.5, 0.5), (0.75, 2 / 3), (1, 0.75)]
 
@@ -74,7 +74,7 @@ def test_the_calibration_error_is_the_mean_gap_within_bins():
 def test_scores_of_several_labels_are_scikit_learns():
     draw = random.Random(0)
     truth, given = ([draw.sample("abcde", draw.randint(0, 3)) for _ in range(200)] for _ in range(2))
-    found = Marked(truth, pa.table({"label": given}), "abcd").metrics()
+    found = ScoredPredictions(truth, pa.table({"label": given}), "abcd").metrics()
     binary = MultiLabelBinarizer().fit(truth).transform
     assert [found.micro_f1, found.macro_f1] == pytest.approx(
         [f1_score(binary(truth), binary(given), average=how) for how in ("micro", "macro")]

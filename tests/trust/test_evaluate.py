@@ -8,8 +8,8 @@ from scipy.stats import binomtest
 import toy
 from docsieve import Classifier
 from docsieve.cli import main
-from docsieve.training.comparison import compare
-from docsieve.training.metrics import Marked
+from docsieve.evaluation.comparison import compare
+from docsieve.evaluation.metrics import ScoredPredictions
 
 
 @pytest.fixture
@@ -25,7 +25,7 @@ def evaluate(model, corpus, capsys):
 
 def test_the_comparison_is_mcnemars_exact_test():
     def marked(answers):
-        return Marked([["a"]] * len(answers), pa.table({"label": list(answers)}), "ab")
+        return ScoredPredictions([["a"]] * len(answers), pa.table({"label": list(answers)}), "ab")
 
     found = compare(marked("a" * 15 + "b" * 5 + "a" * 80), marked("b" * 15 + "a" * 85))
     assert (found.only_ours_right, found.only_theirs_right, found.difference) == (15, 5, 0.1)

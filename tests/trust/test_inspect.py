@@ -7,11 +7,11 @@ from transformers import BertTokenizer
 
 import toy
 from docsieve.cli import main
-from docsieve.features.tokens import Tokenizer
-from docsieve.inspection.checks import unread_texts
-from docsieve.inspection.findings import Rows
-from docsieve.recipes import inspect as recipe
+from docsieve.encoder.tokens import Tokenizer
+from docsieve.evaluation.inspection.checks import unread_texts
+from docsieve.evaluation.inspection.findings import Rows
 from docsieve.store.location import Location
+from docsieve.workflows import inspect as recipe
 
 
 @pytest.fixture

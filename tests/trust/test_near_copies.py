@@ -11,13 +11,13 @@ import toy
 from docsieve import Classifier, DocsieveError
 from docsieve.config.loading import resolve
 from docsieve.corpus.layout import training_files
-from docsieve.engine import LocalEngine
-from docsieve.features.passages import passages
-from docsieve.recipes.near_copies import near_copies
-from docsieve.recipes.run import Run
-from docsieve.recipes.sharding import shard_corpus
+from docsieve.corpus.sharding import shard_corpus
+from docsieve.engine.local import LocalEngine
 from docsieve.store.cache import Cache
 from docsieve.store.location import Location
+from docsieve.text.passages import passages
+from docsieve.training.near_copies import near_copies
+from docsieve.training.run import Run
 
 FOOTER = "this message was sent from the help desk and is meant for its addressee alone"
 

@@ -12,8 +12,8 @@ from docsieve import BatchClassifier, Classifier, DocsieveError
 from docsieve.cli import main
 from docsieve.corpus.labels import Labelling
 from docsieve.corpus.layout import training_files
-from docsieve.engine import LocalEngine
-from docsieve.recipes.sharding import shard_corpus
+from docsieve.corpus.sharding import shard_corpus
+from docsieve.engine.local import LocalEngine
 from docsieve.store.cache import Cache
 from docsieve.store.location import Location
 from docsieve.training.objective import summed_loss

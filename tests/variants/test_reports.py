@@ -9,8 +9,8 @@ from matplotlib.image import imread
 from scipy.sparse import csr_array
 
 import toy
-from docsieve.graphs.statistics import GraphStatistics
-from docsieve.graphs.text_graph import TextGraph
+from docsieve.models.pasig.graph import TextGraph
+from docsieve.models.pasig.statistics import GraphStatistics
 from docsieve.report import tsne
 
 

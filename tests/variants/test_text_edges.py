@@ -7,19 +7,19 @@ from scipy.special import expit, softmax
 
 import toy
 from docsieve import Classifier
-from docsieve.classifier.decision import mix
+from docsieve.cascade.decision import mix
 from docsieve.corpus.layout import training_files
-from docsieve.engine import LocalEngine
-from docsieve.features.vocabulary import Vocabulary
-from docsieve.graphs.text_edges import TextIndex
-from docsieve.graphs.text_pairs import draw_pairs
-from docsieve.recipes.pasig import prepare_graph
-from docsieve.recipes.run import Run
-from docsieve.recipes.sharding import shard_corpus
+from docsieve.corpus.sharding import shard_corpus
+from docsieve.engine.local import LocalEngine
+from docsieve.models.pasig.text_edges.index import TextIndex
+from docsieve.models.pasig.text_edges.pairs import draw_pairs
+from docsieve.models.pasig.text_edges.task import best_threshold
+from docsieve.models.pasig.training import prepare_graph
 from docsieve.store.arrays import read_arrays, read_sparse
 from docsieve.store.cache import Cache
 from docsieve.store.location import Location
-from docsieve.training.similarity import best_threshold
+from docsieve.text.vocabulary import Vocabulary
+from docsieve.training.run import Run
 
 ON = {"text_edges__enabled": True, "text_edges__pairs": 64, "text_edges__epochs": 1, "evidence__enabled": False}
 

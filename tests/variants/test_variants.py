@@ -17,8 +17,8 @@ import toy
 from docsieve import Classifier
 from docsieve.config.loading import resolve
 from docsieve.errors import DocsieveError
-from docsieve.features.vocabulary import Vocabulary
 from docsieve.store.location import Location
+from docsieve.text.vocabulary import Vocabulary
 
 TEXT_EDGES = {"text_edges__enabled": True, "text_edges__pairs": 64, "text_edges__epochs": 1}
 VECTORS = {"words__vectors": True}

@@ -8,7 +8,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from docsieve.graphs import word_edges
+from docsieve.models.pasig import word_edges
 
 WORDS = 9
 

@@ -29,7 +29,7 @@ class BatchClassifier:
     ) -> None:
         """`options` are those of `Classifier.load`. `precision` adds the column `abstained`, and `explain` `words`."""
         self._classifier = Classifier.load(model, **options)
-        columns = text_columns or self._classifier.manifest.settings.data.text_columns
+        columns = text_columns or self._classifier.manifest.reading.text_columns
         self._columns = [columns] if isinstance(columns, str) else columns
         self._outputs = dict(zip(output_columns, ("label", "confidence"), strict=True))
         optional = {"abstained": "precision", "words": "explain"}

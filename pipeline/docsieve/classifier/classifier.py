@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from docsieve.cascade.answering import Classified, Stages
 from docsieve.classifier.manifest import Manifest, read_manifest
 from docsieve.classifier.policy import Policy
-from docsieve.classifier.stages import Classified, Stages
-from docsieve.config.classify import Answering
+from docsieve.config.answering import Answering
 from docsieve.config.loading import validated
 from docsieve.corpus.records import is_blank
 from docsieve.errors import DocsieveError, TemporaryError

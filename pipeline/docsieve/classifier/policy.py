@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from docsieve.classifier.abstention import least_certainty
-from docsieve.classifier.cascade import CASCADE_FILE, HELD_OUT_FILE, Cascade, HeldOut, Point
+from docsieve.cascade.abstention import least_certainty
+from docsieve.cascade.exits import CASCADE_FILE, HELD_OUT_FILE, Cascade, HeldOut, Point
 from docsieve.classifier.manifest import Manifest
-from docsieve.config.classify import Answering
+from docsieve.config.answering import Answering
 from docsieve.errors import DocsieveError
 from docsieve.store.location import Location
 

@@ -47,8 +47,8 @@ def run(args: Namespace) -> Outcome:
     from docsieve.config.classify import ClassifyOptions
     from docsieve.config.loading import validated
     from docsieve.errors import DocsieveError
-    from docsieve.recipes.classify import classify, preview
     from docsieve.store.location import Location
+    from docsieve.workflows.classify import classify, preview
 
     if not args.out:  # An unset shell variable, which would otherwise mean the working directory.
         raise DocsieveError("--out is an empty string. Name a folder for the results.")

@@ -16,8 +16,8 @@ from docsieve.commands.options import (
 from docsieve.commands.outcome import Outcome, one_line, place
 
 if TYPE_CHECKING:
-    from docsieve.training.comparison import Comparison
-    from docsieve.training.metrics import Metrics
+    from docsieve.evaluation.comparison import Comparison
+    from docsieve.evaluation.metrics import Metrics
 
 _WEAKEST = 5
 _MISTAKES = 10
@@ -35,8 +35,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> Outcome:
-    from docsieve.recipes.evaluate import evaluate
     from docsieve.store.location import Location
+    from docsieve.workflows.evaluate import evaluate
 
     model, labelled = Location.of(args.model), Location.of(args.labelled)
     against = None if args.against is None else Location.of(args.against)

@@ -18,9 +18,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Outcome:
     from docsieve.config.loading import resolve
-    from docsieve.recipes.inspect import inspect
     from docsieve.store.cache import Cache
     from docsieve.store.location import Location
+    from docsieve.workflows.inspect import inspect
 
     settings = resolve({"data": reading_flags(args)}, {} if args.encoder is None else {"encoder.name": args.encoder})
     found = inspect(Location.of(args.data), settings, Cache.at(args.cache_dir))

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from docsieve.config.classify import Answering
+    from docsieve.config.answering import Answering
     from docsieve.config.run import RunOptions
 
 _READING = ("text_columns", "id_column", "label_column", "label_separator", "group_column", "encoding", "format")
@@ -41,7 +41,7 @@ def add_shortcut_flags(parser: ArgumentParser) -> None:
 
 
 def answering(args: Namespace) -> Answering:
-    from docsieve.config.classify import Answering
+    from docsieve.config.answering import Answering
     from docsieve.config.loading import validated
 
     return validated(Answering, _given(args, tuple(Answering.model_fields)))

@@ -56,8 +56,9 @@ def run(args: Namespace) -> Outcome:
         *map(parse_assignment, args.set),
     )
     options, out = run_options(args), Location.of(args.out)
-    from docsieve.recipes.train import train
+    from docsieve.corpus.training_data import TrainingData
+    from docsieve.workflows.train import train
 
-    result = train(None if args.data is None else Location.of(args.data), out, settings, options)
+    result = train(TrainingData(() if args.data is None else (Location.of(args.data),)), out, settings, options)
     rows = score_rows({"validation": result.validation, "test": result.test}, result.several_labels)
     return Outcome({"model": str(out), **asdict(result)}, rows, f"Saved {out} after {result.seconds:.0f} s.")

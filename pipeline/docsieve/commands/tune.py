@@ -29,7 +29,7 @@ def run(args: Namespace) -> Outcome:
     given = {name: value for name in ("data", "seeds") if (value := getattr(args, name))}
     sweep = load_sweep(read_yaml(Location.of(args.sweep)) | given, *map(parse_assignment, args.set))
     options, out = run_options(args), Location.of(args.out)
-    from docsieve.recipes.sweep import run_sweep
+    from docsieve.workflows.tune import run_sweep
 
     done = run_sweep(sweep, out, options)
     best = done.ranking.overall[:_SHOWN]

@@ -4,22 +4,10 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from docsieve.config.answering import Answering
 from docsieve.config.base import Section
 
 OnChange = Literal["refuse", "reclassify", "only-new"]
-
-
-class Answering(Section):
-    """How a model answers."""
-
-    exact: bool = False
-    """Every text goes through the whole model at full precision."""
-    budget: float | None = Field(default=None, ge=0, le=100)
-    """The points of accuracy that shortcuts may be expected to cost. By default, the model's `cascade.budget`."""
-    precision: float | None = Field(default=None, gt=0, lt=1)
-    """Abstain so that this share of the remaining answers is right."""
-    explain: bool = False
-    """Give the words that drove each answer."""
 
 
 class ClassifyOptions(Section):

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from docsieve.config import iigat
+from docsieve.models.iigat import settings as iigat
 
 _PASIG: dict[str, dict[str, Any]] = {
     "fast": {"encoder": {"max_tokens": 128}, "finetune": {"enabled": False}},

@@ -5,62 +5,10 @@ from typing import Literal
 from pydantic import Field
 
 from docsieve.config.base import Section
-from docsieve.config.iigat import IigatSettings
+from docsieve.config.encoder import EncoderSettings, FineTuneSettings
 from docsieve.config.reading import ReadSettings
-
-
-class SplitSettings(Section):
-    """How a split that the data lacks is cut from the training rows."""
-
-    validation: float = Field(default=0.1, gt=0, le=0.4)
-    """The share that becomes the validation split."""
-    test: float = Field(default=0.1, ge=0, le=0.4)
-    """The share that becomes the test split."""
-
-
-class EncoderSettings(Section):
-    """The BERT-like model that turns texts and words into vectors."""
-
-    name: str = Field(default="sentence-transformers/all-MiniLM-L6-v2", min_length=1)
-    """A Hugging Face model name, or a folder."""
-    max_tokens: int = Field(default=256, ge=4)
-    """The encoder reads this many tokens of a text, or its own limit if that is lower. The graph sees all words."""
-    pooling: Literal["mean", "cls"] = "mean"
-    """A text's vector is the mean of its tokens' outputs, or the first token's."""
-    seed: int | None = Field(default=None, ge=0, lt=2**32)
-    """Seeds fine-tuning, so that runs with different `seed`s can share one encoder. By default, `seed`."""
-
-
-class FineTuneSettings(Section):
-    """Fine-tuning the encoder on the training labels."""
-
-    enabled: bool = True
-    """When false, the encoder stays frozen."""
-    epochs: int | None = Field(default=None, ge=1)
-    """By default, enough to see about 16,000 texts, and from 2 to 8."""
-    learning_rate: float | None = Field(default=None, gt=0)
-    """By default 0.3 / (width x layers): 1.3e-4 for MiniLM-L6, and 3.3e-5 for a base-size encoder."""
-    batch_size: int = Field(default=16, ge=1)
-    """Texts per step, over all workers."""
-    window: int | None = Field(default=128, ge=16)
-    """A step reads an excerpt of each text: a quarter, a half or all of this many tokens. null reads it whole."""
-    exit_weight: float = Field(default=0.5, ge=0)
-    """The weight of the earlier layers' loss, which lets `classify` stop at them. 0 trains the last layer's alone."""
-    quick_heads: bool = True
-    """Train the linear heads at a rate of at least 1e-3, whatever the encoder's."""
-    patience: int | None = Field(default=3, ge=1)
-    """Stop after this many epochs without a better validation score. The best epoch is kept."""
-    schedule: Literal["linear", "constant"] = "linear"
-    """`linear` warms up for a tenth of the steps and then falls to zero."""
-    embeddings: bool = False
-    """Also train the token embedding table, which is half of a small encoder's weights."""
-    attention_dropout: bool = False
-    """Keep the encoder's dropout on attention weights, which rules out fused attention on a CPU."""
-    precision: Literal["auto", "fp32"] = "auto"
-    """`auto` multiplies in bf16 where the hardware has it, and on a CPU rounds dropout rates down to a 256th."""
-
-    def epochs_for(self, texts: int) -> int:
-        return self.epochs or min(max(round(16_000 / texts), 2), 8)
+from docsieve.config.splits import SplitSettings
+from docsieve.models.iigat.settings import IigatSettings
 
 
 class WordSettings(Section):
@@ -191,7 +139,7 @@ class CascadeSettings(Section):
 
 
 class ReportSettings(Section):
-    """Extras for `metrics.json` and `report.html`. They do not change a prediction."""
+    """Diagnostics for `metrics.json` and `report.html`. They do not change a prediction."""
 
     costs: bool = True
     """Time each way of answering on a sample, which takes a few seconds."""

@@ -2,7 +2,8 @@
 
 import re
 
-from docsieve.corpus.files import InputFile, find_files
+from docsieve.corpus.files import InputFile
+from docsieve.corpus.listing import find_files
 from docsieve.corpus.splits import SPLITS
 from docsieve.errors import DocsieveError
 from docsieve.progress import log

@@ -11,13 +11,13 @@ import pyarrow as pa
 from docsieve.config.reading import Format, ReadSettings
 from docsieve.corpus.batches import DOCUMENTS, Batch, to_batches
 from docsieve.corpus.columns import Columns
-from docsieve.corpus.delimited import read_delimited
 from docsieve.corpus.files import InputFile
-from docsieve.corpus.jsonl import check_jsonl, json_lines, read_jsonl
+from docsieve.corpus.formats.delimited import read_delimited
+from docsieve.corpus.formats.jsonl import check_jsonl, json_lines, read_jsonl
+from docsieve.corpus.formats.parquet import read_parquet, row_groups
+from docsieve.corpus.formats.textfiles import read_document, read_lines, read_only_line
 from docsieve.corpus.lines import ENCODING_FIX, Lines, open_lines
-from docsieve.corpus.parquet import read_parquet, row_groups
 from docsieve.corpus.records import FileError, Record
-from docsieve.corpus.textfiles import read_document, read_lines, read_only_line
 from docsieve.errors import DocsieveError
 
 __all__ = ["Batch", "FileError", "Part", "read_part", "split_file"]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from docsieve.config.settings import SplitSettings
+from docsieve.config.splits import SplitSettings
 from docsieve.errors import DocsieveError
 
 SPLITS = ("train", "validation", "test")

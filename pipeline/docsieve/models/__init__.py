@@ -1,1 +1,1 @@
-"""The graph networks."""
+"""One folder for each model family, and the table that lists them."""

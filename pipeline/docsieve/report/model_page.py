@@ -4,13 +4,13 @@ from base64 import b64encode
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from docsieve.classifier.cascade import Cascade, Point
+from docsieve.cascade.exits import Cascade, Point
 from docsieve.config.settings import Settings
+from docsieve.evaluation.metrics import Calibration, Metrics
+from docsieve.evaluation.training_result import TrainingResult
 from docsieve.report.charts import Axis, Chart
 from docsieve.report.page import render
 from docsieve.report.tsne import Plot
-from docsieve.training.metrics import Calibration, Metrics
-from docsieve.training.result import TrainingResult
 
 _MISTAKES = 10
 _MATRIX_CLASSES = 100

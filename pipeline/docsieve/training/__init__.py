@@ -1,1 +1,1 @@
-"""Training loops and metrics. A loop is a plain function that every worker runs."""
+"""What every trained part shares: the run, the one loop and its loss."""

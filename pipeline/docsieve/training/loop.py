@@ -15,7 +15,7 @@ from docsieve.errors import DocsieveError
 from docsieve.progress import Report
 from docsieve.store.location import Location
 from docsieve.training.objective import validation_sums
-from docsieve.training.team import Team
+from docsieve.training.process_group import ProcessGroup
 
 CHECKPOINT_SECONDS = 90
 
@@ -79,7 +79,7 @@ def fit(task: Task, optimizer: torch.optim.Optimizer, plan: Plan, folder: Locati
     Epochs are compared by the Brier score on validation: accuracy on a few hundred texts is too coarse, and the
     log loss turns up while accuracy is still improving.
     """
-    team = Team.current()
+    workers = ProcessGroup.current()
     weights = [weight for group in optimizer.param_groups for weight in group["params"]]
     rates = [group["lr"] for group in optimizer.param_groups]
     checkpoint = folder / "checkpoint.pt"
@@ -94,7 +94,7 @@ def fit(task: Task, optimizer: torch.optim.Optimizer, plan: Plan, folder: Locati
             factor = min((done + 1) / (0.1 * total), (total - done) / (0.9 * total), 1) if plan.linear_schedule else 1
             for group, rate in zip(optimizer.param_groups, rates, strict=True):
                 group["lr"] = rate * factor
-            state.loss += backward(task, rows, weights, team, seed=plan.seed * 1_000_003 + done)
+            state.loss += backward(task, rows, weights, workers, seed=plan.seed * 1_000_003 + done)
             if plan.clip:
                 nn.utils.clip_grad_norm_(weights, plan.clip, foreach=True)
             optimizer.step()
@@ -103,17 +103,17 @@ def fit(task: Task, optimizer: torch.optim.Optimizer, plan: Plan, folder: Locati
                 for average, weight in zip(state.average, weights, strict=True):
                     average.lerp_(weight.detach(), max(1 - plan.averaging, 1 / (done + 1)))
             state.step += 1
-            if team.leads:
+            if workers.leads:
                 report(done + 1, total)
                 if time.monotonic() - saved >= CHECKPOINT_SECONDS:
                     _save(checkpoint, state, weights, optimizer)
                     saved = time.monotonic()
-        _end_epoch(task, plan, state, weights, team, rows=sum(map(len, batches)))
+        _end_epoch(task, plan, state, weights, workers, rows=sum(map(len, batches)))
         if watch := after_epoch.get():
             watch(state.epoch, state.best_score, time.monotonic() - started)
     _assign(weights, state.best)
     task.model.eval()
-    if team.leads:
+    if workers.leads:
         (folder / "history.json").write_json({"best_epoch": state.best_epoch, "epochs": state.history})
 
 
@@ -122,18 +122,18 @@ def discard_checkpoint(folder: Location) -> None:
     (folder / "checkpoint.pt").remove()
 
 
-def backward(task: Task, rows: np.ndarray, weights: Sequence[Tensor], team: Team, seed: int) -> float:
+def backward(task: Task, rows: np.ndarray, weights: Sequence[Tensor], workers: ProcessGroup, seed: int) -> float:
     """Set the gradients of the mean loss over `rows`, of which this worker computes its share. Returns the sum."""
-    torch.manual_seed(seed * team.size + team.rank)
+    torch.manual_seed(seed * workers.size + workers.rank)
     for weight in weights:
         weight.grad = None
     total = weights[0].new_zeros(())
-    if len(own := team.share(rows)):
+    if len(own := workers.share(rows)):
         for loss in task.losses(own, seed):
             (loss / len(rows)).backward()
             total += loss.detach()
-    team.sum_gradients(weights)
-    return _finite(team.sum(total)).item()
+    workers.sum_gradients(weights)
+    return _finite(workers.sum(total)).item()
 
 
 def _finite(values: Tensor) -> Tensor:
@@ -143,16 +143,16 @@ def _finite(values: Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def _end_epoch(task: Task, plan: Plan, state: _State, weights: list[Tensor], team: Team, rows: int) -> None:
+def _end_epoch(task: Task, plan: Plan, state: _State, weights: list[Tensor], workers: ProcessGroup, rows: int) -> None:
     current = _copy(weights)
     _assign(weights, state.average)
     task.model.eval()
     count = len(task.validation_labels)
     temperatures = _TEMPERATURES if plan.calibrated_later else (1.0,)
     sums = weights[0].new_zeros(1 + len(temperatures))
-    if len(own := team.share(np.arange(count))):
+    if len(own := workers.share(np.arange(count))):
         sums = validation_sums(task.validation_logits(own).float(), task.validation_labels[own], temperatures)
-    means = _finite(team.sum(sums) / count).tolist() if count else []
+    means = _finite(workers.sum(sums) / count).tolist() if count else []
     accuracy, brier = (means[0], min(means[1:])) if means else (None, None)
     state.history.append({"loss": state.loss / rows, "brier": brier, "accuracy": accuracy})
     state.epoch, state.step, state.loss = state.epoch + 1, 0, 0.0

@@ -1,1 +1,0 @@
-"""What is fitted on the model's answers for validation texts."""

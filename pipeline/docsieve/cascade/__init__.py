@@ -1,0 +1,1 @@
+"""Named sources of logits, their mix, early exits and abstention."""

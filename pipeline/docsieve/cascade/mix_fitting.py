@@ -1,0 +1,127 @@
+"""The weights that mix a network's logits with the word evidence, and so also calibrate them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, log_softmax, logsumexp
+
+from docsieve.cascade.decision import Decision, Fusion, bend, mix
+from docsieve.corpus.shards import truth_matrix
+
+_POWERS = 0.2, 1.2
+_LEAST_WEIGHT = 1e-3
+_FOLDS = 5
+_MOST_LOGITS = 200_000  # Far more than a handful of weights need.
+_ANSWER_STRENGTH = 4
+
+_Score = Callable[[np.ndarray], tuple[float, np.ndarray]]
+"""From logits to a loss and its gradient."""
+
+
+@dataclass(frozen=True)
+class Fused:
+    fusion: Fusion
+    held_out: np.ndarray
+    """Each validation text's mixed logits, by weights that were fitted without it."""
+
+    @classmethod
+    def fit(cls, sources: Mapping[str, np.ndarray], labels: np.ndarray) -> Fused:
+        """Cross-fitted, because the same few texts then choose the thresholds and give the reported scores."""
+        logits, folds = list(sources.values()), np.arange(len(labels)) % _FOLDS
+        held_out = np.empty(logits[0].shape)
+        for fold in np.unique(folds):
+            others = {name: found[folds != fold] for name, found in sources.items()}
+            fusion = fit_fusion(others, labels[folds != fold])
+            held_out[folds == fold] = mix(fusion, [found[folds == fold] for found in logits])
+        return cls(fit_fusion(sources, labels), held_out)
+
+
+def fit_fusion(sources: Mapping[str, np.ndarray], labels: np.ndarray) -> Fusion:
+    """Minimises the validation log loss of the mix. The weights are positive."""
+    several = labels.ndim == 2
+    found = np.array([*(2.0 if name == "words" else 1 / len(sources) for name in sources), 0, 1])
+    rows = np.arange(len(labels)) if several else np.flatnonzero(labels >= 0)
+    if len(rows):
+        classes = next(iter(sources.values())).shape[1]
+        rows = np.random.default_rng(0).permutation(rows)[: max(_MOST_LOGITS // classes, 200)]
+        logits = [own[rows] for own in sources.values()]
+        # As in Platt scaling: a validation set without a mistake does not prove that the model makes none.
+        targets = np.where(truth_matrix(labels[rows], classes), len(rows) + 1, 1 / (classes - 1)) / (len(rows) + 2)
+        # A few dozen texts could switch a good source off by chance, so with those the prior weighs more.
+        strength = max(5 / len(rows), 0.05)
+        found = _fit(logits, partial(_each_label if several else _one_of_all, targets), several, found, strength)
+        if not several and classes > 2:
+            found = _calibrate_answers(found, logits, targets)
+    *weights, bias, power = found.round(4).tolist()
+    return *weights, bias if several else None, power
+
+
+def _calibrate_answers(fusion: np.ndarray, logits: Sequence[np.ndarray], targets: np.ndarray) -> np.ndarray:
+    """The scale and the bend again, for whether each answer is right, since that is what a confidence says.
+
+    The log loss also pays for the order of the losing classes, and with many of them that skews the winner's share.
+    """
+    mixed = np.tensordot(fusion[:-2], logits, axes=1)
+    score = partial(_answer_alone, mixed.argmax(axis=1), targets)
+    scale, _, power = _fit([mixed], score, False, np.array([1, 0, fusion[-1]]), _ANSWER_STRENGTH)
+    return np.array([*np.maximum(scale * fusion[:-2], _LEAST_WEIGHT), 0, power])
+
+
+def _fit(logits: Sequence[np.ndarray], score: _Score, several: bool, prior: np.ndarray, strength: float) -> np.ndarray:
+    """A weight for each of the `logits`, the bias and the power."""
+    stacked = np.stack([*logits, np.ones(logits[0].shape)], axis=-1)
+
+    def loss(fusion: np.ndarray) -> tuple[float, np.ndarray]:
+        weights, power = fusion[:-1], fusion[-1]
+        gaps = stacked @ weights
+        if not several:
+            tops = stacked[np.arange(len(gaps)), gaps.argmax(axis=1)]
+            gaps -= gaps.max(axis=1, keepdims=True)
+        bent = bend(gaps, power)
+        value, errors = score(bent)
+        sizes = 1 + np.abs(gaps)
+        raised = 1 + power * np.abs(bent)  # sizes ** power
+        slopes = errors * raised / sizes
+        gradient = np.tensordot(slopes, stacked, axes=2) - (0 if several else slopes.sum(axis=1) @ tops)
+        by_power = (errors * (np.sign(gaps) * raised * np.log(sizes) - bent)).sum() / power
+        offset = fusion - prior
+        return value + strength * (offset**2).sum() / 2, np.append(gradient, by_power) + strength * offset
+
+    bounds = [*[(_LEAST_WEIGHT, None)] * len(logits), (None, None), _POWERS]
+    return minimize(loss, prior, jac=True, bounds=bounds, tol=1e-6).x
+
+
+def _each_label(targets: np.ndarray, logits: np.ndarray) -> tuple[float, np.ndarray]:
+    return (np.logaddexp(0, logits) - targets * logits).sum(), expit(logits) - targets
+
+
+def _one_of_all(targets: np.ndarray, logits: np.ndarray) -> tuple[float, np.ndarray]:
+    logs = log_softmax(logits, axis=1)
+    return -(targets * logs).sum(), np.exp(logs) - targets
+
+
+def _answer_alone(answers: np.ndarray, targets: np.ndarray, logits: np.ndarray) -> tuple[float, np.ndarray]:
+    """The log loss over two outcomes: the answer, and any other class."""
+    given, logs = truth_matrix(answers, logits.shape[1]), log_softmax(logits, axis=1)
+    others = np.where(given, -np.inf, logs)
+    right, rest = targets[given], logsumexp(others, axis=1)
+    shared = np.where(given, targets, (1 - right)[:, None] * np.exp(others - rest[:, None]))
+    return -(right @ logs[given] + (1 - right) @ rest), np.exp(logs) - shared
+
+
+def fit_decision(logits: np.ndarray, labels: np.ndarray, at_least_one: bool) -> Decision:
+    """With several labels per text, the threshold with the best micro-F1 on validation.
+
+    For calibrated probabilities that is half of the best F1 (Lipton et al.), which is far steadier than the peak of
+    a curve over a few hundred texts.
+    """
+    if labels.ndim == 1:
+        return Decision()
+    threshold = 0.5
+    for _ in range(3):
+        chosen = Decision(threshold, at_least_one).choose(logits)
+        threshold = max((float((chosen & labels).sum()) + 1) / (float(chosen.sum() + labels.sum()) + 2), 0.1)
+    return Decision(round(threshold, 4), at_least_one)

@@ -1,0 +1,107 @@
+"""Fine-tuning the encoder under linear heads: one on its last layer, and one on each layer where a text may exit."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from docsieve.config.settings import Settings
+from docsieve.encoder.heads import Heads, exit_layers
+from docsieve.encoder.tokens import TokenLists
+from docsieve.encoder.torch_model import Encoder
+from docsieve.progress import Report
+from docsieve.store.location import Location
+from docsieve.training.device import has_bf16
+from docsieve.training.kernels import use_fast_dropout
+from docsieve.training.loop import Plan, fit
+from docsieve.training.objective import summed_loss
+
+_POOL = 16  # Batches are cut from pools of this many, sorted by length: little padding, and still mixed classes.
+_HEAD_RATE = 1e-3  # The heads start from nothing. At the encoder's rate they would still be learning at the end.
+
+
+class FineTuning:
+    """A `Task` for `loop.fit`."""
+
+    def __init__(
+        self,
+        encoder: Encoder,
+        settings: Settings,
+        classes: int,
+        train: tuple[TokenLists, np.ndarray],
+        validation: tuple[TokenLists, np.ndarray],
+    ) -> None:
+        torch.manual_seed(settings.seed)
+        self.settings, self.pooling, self.seed = settings.finetune, settings.encoder.pooling, settings.seed
+        self.encoder = encoder
+        self.layers = exit_layers(encoder.depth) if self.settings.exit_weight else (encoder.depth,)
+        self.linears = nn.ModuleList(nn.Linear(encoder.width, classes) for _ in self.layers).to(encoder.device)
+        self.model = nn.ModuleList([self.encoder, self.linears])
+        self.tokens, self.labels = train
+        self.validation_tokens, self.validation_labels = validation
+        if self.settings.window:
+            self.validation_tokens = self.validation_tokens.prefixes(self.settings.window)
+        encoder.model.get_input_embeddings().requires_grad_(self.settings.embeddings)
+        if self.settings.precision == "auto" and encoder.device.type == "cpu":
+            use_fast_dropout(encoder.model)
+
+    def run(self, folder: Location, report: Report) -> Heads:
+        settings = self.settings
+        rate = settings.learning_rate or self.encoder.learning_rate
+        groups = [
+            {"params": [weight for weight in self.encoder.parameters() if weight.requires_grad], "lr": rate},
+            {"params": list(self.linears.parameters()), "lr": max(rate, _HEAD_RATE) if settings.quick_heads else rate},
+        ]
+        plan = Plan(
+            settings.epochs_for(len(self.labels)),
+            settings.patience,
+            self.seed,
+            linear_schedule=settings.schedule == "linear",
+            clip=1.0,
+            calibrated_later=True,
+        )
+        fit(self, torch.optim.AdamW(groups, weight_decay=0.01, fused=True), plan, folder, report)
+        weights, biases = (
+            np.stack([getattr(linear, name).detach().cpu().numpy().T for linear in self.linears])
+            for name in ("weight", "bias")
+        )
+        return Heads(np.array(self.layers), weights, biases)
+
+    def batches(self, random: np.random.Generator) -> list[np.ndarray]:
+        size = self.settings.batch_size
+        rows = random.permutation(len(self.labels))
+        rows = rows[np.lexsort([self.tokens.lengths[rows], np.arange(len(rows)) // (size * _POOL)])]
+        return [rows[start : start + size] for start in random.permutation(np.arange(0, len(rows), size))]
+
+    def losses(self, rows: np.ndarray, seed: int) -> Iterator[Tensor]:
+        tokens, labels = self._excerpts(rows, seed), self.labels[rows]
+        for batch in tokens.batches(np.arange(len(rows)), self.encoder.batch_tokens):
+            with self._precision():
+                pooled = self.encoder.pooled(tokens, batch, self.pooling, self.layers)
+                logits = [linear(vectors) for linear, vectors in zip(self.linears, pooled, strict=True)]
+            *early, last = (summed_loss(found, labels[batch]) for found in logits)
+            yield last + self.settings.exit_weight * sum(early) / max(len(early), 1)
+
+    def validation_logits(self, rows: np.ndarray) -> Tensor:
+        with self._precision():
+            vectors = self.encoder.encode(self.validation_tokens, self.pooling, rows)
+        return self.linears[-1](torch.from_numpy(vectors).to(self.encoder.device))
+
+    def _excerpts(self, rows: np.ndarray, seed: int) -> TokenLists:
+        """Each text's opening and a random later span, together a quarter, a half or all of the window.
+
+        A step then costs a third of one on long texts, each epoch shows a text differently, and the encoder learns
+        to answer from a prefix. A text's excerpt depends on the step alone, and not on which worker has it.
+        """
+        chosen = self.tokens.take(rows)
+        if not self.settings.window:
+            return chosen
+        size = self.settings.window >> int(np.random.default_rng(seed).integers(3))
+        opening, skipped = np.array([np.random.default_rng([seed, row]).random(2) for row in rows]).T
+        spare = np.maximum(chosen.lengths - size, 0)
+        return chosen.excerpts(size, (size * (0.25 + opening / 2)).astype(int), (skipped * (spare + 1)).astype(int))
+
+    def _precision(self) -> torch.autocast:
+        device = self.encoder.device
+        return torch.autocast(device.type, torch.bfloat16, self.settings.precision == "auto" and has_bf16(device))

@@ -1,0 +1,71 @@
+"""A user's encoder, by name or folder, copied into the cache so that every worker reads the same one."""
+
+import logging
+from pathlib import Path
+
+from docsieve.errors import DocsieveError
+from docsieve.progress import progress
+from docsieve.store.cache import Cache
+from docsieve.store.digests import file_digest
+from docsieve.store.location import Location
+from docsieve.store.on_disk import readable, writable
+
+
+def pretrained(cache: Cache, name: str) -> Location:
+    """A folder with safetensors weights and a fast tokenizer, for `Encoder` and `Tokenizer`."""
+    if name.startswith(f"{cache.root}/encoder-"):  # What this function gave the driver, which passed it to a worker.
+        return cache.root / name.removeprefix(f"{cache.root}/")
+    folder = Location.of(name)
+    if folder.is_dir():
+        if not (folder / "config.json").exists():
+            raise DocsieveError(f"{folder} is not an encoder: it has no config.json. Save one with save_pretrained().")
+
+        def build(target: Location) -> None:
+            with readable(folder) as path:
+                _convert(str(path), None, target / "encoder")
+
+        files = {info.base_name: file_digest(folder.at(info.path)) for info in folder.listing() if info.is_file}
+        return cache.stage("encoder", 1, files, build) / "encoder"
+    commit = _commit(name)
+    return cache.stage("encoder", 1, [name, commit], lambda to: _convert(name, commit, to / "encoder")) / "encoder"
+
+
+def _commit(name: str) -> str:
+    """The model's current commit on the hub or, without a network, the one that was downloaded last."""
+    from huggingface_hub import hf_hub_download, utils
+
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    utils.disable_progress_bars()
+    try:
+        return Path(hf_hub_download(name, "config.json")).parent.name
+    except Exception as error:  # The hub's client raises its HTTP library's errors as well as its own.
+        raise DocsieveError(
+            f'The encoder "{name}" is not a folder, and cannot be downloaded from Hugging Face '
+            f"({type(error).__name__}). Check the name and the network, or pass --encoder FOLDER."
+        ) from error
+
+
+def _convert(name: str, commit: str | None, target: Location) -> None:
+    with progress("Loading the encoder"):
+        import torch
+        import transformers
+
+        from docsieve.encoder.torch_model import quiet_transformers
+
+        quiet_transformers()
+        torch.manual_seed(0)  # A checkpoint may lack weights that are never used here, such as the pooler's.
+        try:
+            model = transformers.AutoModel.from_pretrained(name, revision=commit, trust_remote_code=False)
+            tokenizer = transformers.AutoTokenizer.from_pretrained(name, revision=commit, trust_remote_code=False)
+        except Exception as error:  # Each of the loaders behind these two has errors of its own.
+            raise DocsieveError(f'Cannot load the encoder "{name}": {error}') from error
+        if len(tokenizer) <= len(tokenizer.all_special_ids):
+            raise DocsieveError(f'The encoder "{name}" has no tokenizer. Save one beside it with save_pretrained().')
+        if model.config.is_encoder_decoder or not tokenizer.is_fast or len(tokenizer("").input_ids) != 2:
+            raise DocsieveError(f'"{name}" is not a BERT-like encoder. Try one such as google-bert/bert-base-uncased.')
+        # RoBERTa and its kin number positions from after the padding id.
+        reserved = getattr(getattr(model, "embeddings", None), "padding_idx", -1) + 1
+        tokenizer.model_max_length = min(tokenizer.model_max_length, model.config.max_position_embeddings - reserved)
+        with writable(target) as path:
+            model.save_pretrained(path)
+            tokenizer.save_pretrained(path)

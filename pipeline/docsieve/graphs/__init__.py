@@ -1,1 +1,0 @@
-"""The text-word graph, its sampler, its extra edges, and per-document graphs."""

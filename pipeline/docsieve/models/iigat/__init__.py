@@ -1,0 +1,1 @@
+"""IIGAT: graph attention over the words of each text."""

@@ -1,0 +1,1 @@
+"""A linear SVM on words, their parts and word pairs."""

@@ -1,0 +1,1 @@
+"""PaSIG: one graph of words and texts, over an encoder."""

@@ -1,1 +1,0 @@
-"""Stages chained into whole commands."""

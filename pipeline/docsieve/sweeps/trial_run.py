@@ -1,0 +1,71 @@
+"""One trial, in this process: `train` without the saved model."""
+
+import socket
+import time
+
+from docsieve.engine.local import LocalEngine
+from docsieve.errors import DocsieveError
+from docsieve.evaluation.metrics import Metrics
+from docsieve.models.ngrams.stages import fit_ngrams
+from docsieve.store.cache import Cache
+from docsieve.sweeps.trials import Result, Trial, Watch
+from docsieve.training.run import Run
+from docsieve.workflows.candidate import WHOLE, Candidate
+
+
+def run_trial(cache: Cache, trial: Trial, watch: Watch) -> Result:
+    """If `watch` raises, the network's cache entry stays unfinished."""
+    try:
+        return _train(Run(LocalEngine(), cache, trial.settings, trial.corpus), trial.tested, watch)
+    except Exception as error:  # Whatever it is, the other trials go on.
+        cause = str(error) if isinstance(error, DocsieveError) else f"{type(error).__name__}: {error}"
+        return Result("failed", node=socket.gethostname(), error=cause)
+
+
+def build_upstream(run: Run) -> None:
+    """Every stage that does not need the network."""
+    if run.settings.model == "iigat":
+        from docsieve.models.iigat.training import prepare_graphs
+
+        prepare_graphs(run)
+    else:
+        from docsieve.models.pasig.training import prepare_graph
+
+        prepare_graph(run)
+    if run.settings.uses_evidence:
+        fit_ngrams(run)
+
+
+def _train(run: Run, tested: bool, watch: Watch) -> Result:
+    from docsieve.training.loop import after_epoch
+
+    started, epoch_seconds = time.monotonic(), []
+
+    def on_epoch(epochs: int, brier: float, seconds: float) -> None:
+        epoch_seconds.append(seconds)
+        watch(epochs, brier)
+
+    build_upstream(run)  # Unwatched: other trials share the encoder, so its fine-tuning is never stopped.
+    token = after_epoch.set(on_epoch)
+    try:
+        model = Candidate(run)
+    finally:
+        after_epoch.reset(token)
+    history = model.fitted.histories["Graph network"].read_json()
+    return Result(
+        "finished",
+        validation=_scores(model.validation),
+        test=_scores(model.test() if tested else {}),
+        brier=history["epochs"][history["best_epoch"] - 1]["brier"],
+        epochs=len(history["epochs"]),
+        seconds=time.monotonic() - started,
+        training_seconds=float(sum(epoch_seconds)),
+        node=socket.gethostname(),
+    )
+
+
+def _scores(scored: dict[str, Metrics]) -> dict[str, float]:
+    if not scored:
+        return {}
+    metrics = scored[WHOLE]
+    return {"accuracy": metrics.accuracy, "macro_f1": metrics.macro_f1, "network_accuracy": scored["network"].accuracy}
