@@ -68,11 +68,14 @@ class Stages:
         added = {
             "abstained": pa.nulls(len(texts), pa.bool_()),
             "words": pa.nulls(len(texts), pa.list_(pa.string())),
+            "foreign": pa.nulls(len(texts), pa.bool_()),
             "length": words.lengths.astype(np.int32),
             "unknown_words": unknown.astype(np.int32),
         }
         if policy.least_certainty is not None:
             added["abstained"] = table["certainty"].to_numpy() < policy.least_certainty
+        if policy.top:
+            added |= decision.top(logits, self._manifest.labels, policy.top)
         if policy.explain and self.evidence and weighed:
             added["words"] = driving_words(self.evidence, weighed, decision.choose(logits))
         return Classified(logits, pa.table([*table.columns, *added.values()], [*table.column_names, *added]))

@@ -60,6 +60,17 @@ class Decision:
             return lowest - rival
         return np.minimum(lowest - logit(self.threshold), logit(self.threshold) - rival)
 
+    def top(self, logits: np.ndarray, labels: Sequence[str], count: int) -> dict[str, pa.Array]:
+        """`top_labels` and `top_confidences`: the `count` most probable labels of each text, in that order."""
+        best = np.argsort(-logits, axis=1, kind="stable")[:, :count]
+        confidences = np.take_along_axis(self.probabilities(logits), best, axis=1).astype(np.float32)
+        columns = {
+            "top_labels": pa.array(labels, pa.string()).take(best.ravel()),
+            "top_confidences": confidences.ravel(),
+        }
+        starts = np.arange(len(logits) + 1, dtype=np.int32) * best.shape[1]
+        return {name: pa.ListArray.from_arrays(starts, values) for name, values in columns.items()}
+
     def answers(self, logits: np.ndarray, labels: Sequence[str]) -> pa.Table:
         """`label`, `confidence` and `certainty`. Several labels come as lists, the most probable first."""
         rows, classes = np.nonzero(self.choose(logits))

@@ -53,10 +53,15 @@ class Classifier:
         budget: float | None = None,
         precision: float | None = None,
         explain: bool = False,
+        top: int | None = None,
+        other: str | None = None,
         expect_id: str | None = None,
     ) -> Classifier:
         """From a model folder's path or URI. Needs no network for a local one. The options are `classify`'s."""
-        answering = validated(Answering, {"exact": exact, "budget": budget, "precision": precision, "explain": explain})
+        answering = validated(
+            Answering,
+            {"exact": exact, "budget": budget, "precision": precision, "explain": explain, "top": top, "other": other},
+        )
         model = Location.of(where)
         manifest = read_manifest(model)
         if expect_id not in (None, manifest.model_id):
@@ -68,6 +73,10 @@ class Classifier:
     @property
     def labels(self) -> tuple[str, ...]:
         return self.manifest.labels
+
+    def warm_up(self) -> None:
+        """Do now what would otherwise delay the first texts."""
+        self.predict(["warm up"])
 
     def predict(self, texts: Iterable[str]) -> list[Prediction]:
         table = self.classify(_checked(texts)).select(["label", "confidence", "abstained", "words"])

@@ -5,7 +5,7 @@ therefore replaces the whole model in one step, on an object store too.
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from pydantic import ValidationError
@@ -31,6 +31,8 @@ class Manifest:
     decision: Decision
     files: dict[str, str]
     """The digest of each file in `folder`."""
+    label_map: dict[str, str] = field(default_factory=dict)
+    """The renames and merges that the training labels went through."""
 
     @classmethod
     def describe(
@@ -73,7 +75,9 @@ def read_manifest(model: Location) -> Manifest:
         settings = Settings.model_validate(stored["settings"])
         decision = Decision(**stored.get("decision", {}))  # In format 1, a text has one label.
         labels, fusion = tuple(stored["labels"]), tuple(stored["fusion"])
-        return Manifest(stored["model_id"], labels, settings, fusion, decision, stored["files"])
+        return Manifest(
+            stored["model_id"], labels, settings, fusion, decision, stored["files"], stored.get("label_map", {})
+        )
     except FileNotFoundError, NotADirectoryError, IsADirectoryError:
         raise DocsieveError(f"There is no model at {model}. Name the folder that `docsieve train` wrote.") from None
     except (ValueError, KeyError, TypeError, ValidationError) as error:

@@ -22,6 +22,7 @@ class Policy:
     """Below it, the model abstains."""
     explain: bool
     held_out: HeldOut | None
+    top: int | None = None
 
     @classmethod
     def of(cls, manifest: Manifest, folder: Location, asked: Answering) -> Policy:
@@ -37,7 +38,9 @@ class Policy:
         budget = manifest.settings.cascade.budget if asked.budget is None else asked.budget
         point = None if asked.exact else cascade.within(budget)
         least = None if asked.precision is None else least_certainty(held_out, point, asked.precision)
-        return cls(cascade if point else Cascade(), budget if point else None, point, least, asked.explain, held_out)
+        return cls(
+            cascade if point else Cascade(), budget if point else None, point, least, asked.explain, held_out, asked.top
+        )
 
     def validation_certainty(self) -> np.ndarray | None:
         """How sure the model was of the validation texts, when it answered in this way."""
