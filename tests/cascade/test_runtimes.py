@@ -1,3 +1,6 @@
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -6,10 +9,12 @@ import torch
 import transformers
 
 import toy
-from docsieve.encoder.bert import encoder_size
+from docsieve import DocsieveError
+from docsieve.encoder.bert import Bert, encoder_size
 from docsieve.encoder.onnx_encoder import OnnxEncoder, measure_ranges
-from docsieve.encoder.runtimes import TorchEncoder, load_encoder
+from docsieve.encoder.runtimes import load_encoder
 from docsieve.encoder.tokens import Tokenizer, TokenLists
+from docsieve.encoder.torch_encoder import TorchEncoder
 from docsieve.encoder.torch_model import Encoder
 from docsieve.store.location import Location
 
@@ -41,7 +46,9 @@ def bert(tmp_path_factory):
 
 
 @pytest.mark.parametrize("runtime", [OnnxEncoder, TorchEncoder])
-@pytest.mark.parametrize(("kind", "pooling"), [("bert", "mean"), ("roberta", "cls"), ("distilbert", "mean")])
+@pytest.mark.parametrize(
+    ("kind", "pooling"), [("bert", "mean"), ("roberta", "cls"), ("distilbert", "mean"), ("mpnet", "mean")]
+)
 def test_every_exit_equals_transformers_on_that_prefix_and_layer(runtime, kind, pooling, tmp_path):
     folder = write(tmp_path, kind)
     assert encoder_size(folder) == (32, 3)
@@ -65,7 +72,9 @@ def test_a_checkpoint_in_half_precision_with_the_old_names_runs_as_in_transforme
     np.testing.assert_allclose(found, Encoder(folder).encode(tokens_of(folder), "mean"), atol=2e-4)
 
 
-def test_int8_is_close_to_fp32_and_the_same_to_the_bit_in_any_batch(bert):
+@pytest.mark.parametrize("kind", ["bert", "mpnet"])
+def test_int8_is_close_to_fp32_and_the_same_to_the_bit_in_any_batch(kind, tmp_path):
+    bert = write(tmp_path, kind)
     tokens = tokens_of(bert)
     int8 = OnnxEncoder(bert, measure_ranges(bert, tokens.take(ROWS[:12])))
     exact, together = (runtime.reader(tokens, "mean")(ROWS, None, 3) for runtime in (OnnxEncoder(bert), int8))
@@ -75,9 +84,32 @@ def test_int8_is_close_to_fp32_and_the_same_to_the_bit_in_any_batch(bert):
 
 
 def test_another_architecture_runs_through_transformers(tmp_path):
-    folder = write(tmp_path, "mpnet")
+    folder = write(tmp_path, "electra")
     found = load_encoder(folder).reader(tokens_of(folder), "mean")(ROWS, 16, 3)
     np.testing.assert_allclose(found, Encoder(folder).encode(tokens_of(folder, 16), "mean"), atol=1e-5)
+
+
+def test_without_torch_another_architecture_names_the_full_install(tmp_path, monkeypatch):
+    folder = write(tmp_path, "electra")
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(DocsieveError, match="in place of docsieve-lite"):
+        load_encoder(folder)
+
+
+def test_mpnets_attention_bias_equals_transformers_at_every_distance(tmp_path):
+    folder = write(tmp_path, "mpnet")
+    expected = Encoder(folder).model.encoder.compute_position_bias(torch.zeros(1, 300, 32))
+    np.testing.assert_array_equal(Bert.read(folder).attention_bias(300), expected.detach().cpu())
+
+
+def test_threads_may_be_the_first_to_use_an_encoder_whose_folder_is_gone(tmp_path):
+    folder = write(tmp_path / "encoder", "bert")
+    tokens, runtime = tokens_of(folder), OnnxEncoder(folder)
+    expected = OnnxEncoder(folder).reader(tokens, "mean")(ROWS, None, 3)
+    folder.remove()
+    with ThreadPoolExecutor(4) as pool:
+        for found in pool.map(lambda _: runtime.reader(tokens, "mean")(ROWS, None, 3), range(4)):
+            np.testing.assert_array_equal(found, expected)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

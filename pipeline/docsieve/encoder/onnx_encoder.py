@@ -1,15 +1,19 @@
 """A BERT-like encoder on a CPU, layer by layer, so that a text which goes deeper goes on from where it stopped."""
 
+import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from docsieve.encoder.bert import Bert
-from docsieve.encoder.onnx_layers import layer_session
 from docsieve.encoder.tokens import Pooling, TokenLists
 from docsieve.store.location import Location
+
+if TYPE_CHECKING:
+    from onnxruntime import InferenceSession
 
 _BATCH_TOKENS = 256  # What stays in a core's cache.
 _PRODUCTS = 4
@@ -22,13 +26,14 @@ class OnnxEncoder:
     threaded = False
 
     def __init__(self, folder: Location, ranges: Mapping[str, np.ndarray] | None = None) -> None:
-        """In int8 when given what `measure_ranges` found, or else in fp32."""
-        bert = Bert.read(folder)
-        self._tokens, self._positions, self.depth = bert.tokens, bert.positions, len(bert.layers)
-        self._sessions = [
-            layer_session(bert, layer, [ranges[f"{layer}.{n}"] for n in range(_PRODUCTS)] if ranges else None)
-            for layer in range(self.depth)
-        ]
+        """In int8 when given what `measure_ranges` found, or else in fp32.
+
+        The weights are read now, as the folder may not last. A layer is built when a text first reaches it.
+        """
+        self._bert, self._ranges = Bert.read(folder), ranges
+        self.depth = len(self._bert.layers)
+        self._sessions: dict[int, InferenceSession] = {}
+        self._building = threading.Lock()
 
     def reader(self, tokens: TokenLists, pooling: Pooling) -> Callable[[np.ndarray, int | None, int], np.ndarray]:
         return partial(self._read, tokens, pooling, {})
@@ -37,19 +42,31 @@ class OnnxEncoder:
         self, tokens: TokenLists, pooling: Pooling, stopped: _Stopped, rows: np.ndarray, size: int | None, layer: int
     ) -> np.ndarray:
         chosen = tokens.take(rows).prefixes(size)
-        vectors = np.empty((len(rows), self._tokens.shape[1]), np.float32)
+        vectors = np.empty((len(rows), self._bert.tokens.shape[1]), np.float32)
         for batch, done in self._batches(chosen, rows, stopped, layer):
             if done:
                 states = np.stack([stopped.pop(row)[1] for row in rows[batch].tolist()])
             else:
-                states = _embed(self._tokens, self._positions, chosen, batch)
-            for session in self._sessions[done:layer]:
-                (states,) = session.run(None, {"states": states})
+                states = _embed(self._bert, chosen, batch)
+            bias = _bias_input(self._bert, states)
+            for number in range(done, layer):
+                (states,) = self._session(number).run(None, {"states": states, **bias})
             if size:  # An exit, which the text may well pass.
                 stopped.update((row, (layer, own)) for row, own in zip(rows[batch].tolist(), states, strict=True))
             pooled = {"mean": states, "cls": states[:, :1], "inner": states[:, 1:-1]}[pooling]
             vectors[batch] = pooled.sum(axis=1) / max(pooled.shape[1], 1)
         return vectors
+
+    def _session(self, layer: int) -> InferenceSession:
+        if layer not in self._sessions:
+            with self._building:
+                if layer not in self._sessions:
+                    from docsieve.encoder.onnx_layers import layer_session
+
+                    ranges = [self._ranges[f"{layer}.{n}"] for n in range(_PRODUCTS)] if self._ranges else None
+                    self._sessions[layer] = layer_session(self._bert, layer, ranges)
+                    del self._bert.layers[layer]  # The session has its own copy.
+        return self._sessions[layer]
 
     @staticmethod
     def _batches(
@@ -68,13 +85,15 @@ class OnnxEncoder:
 
 def measure_ranges(folder: Location, tokens: TokenLists) -> dict[str, np.ndarray]:
     """The lowest, highest and mean value of each channel that enters a matrix product, over these texts."""
+    from docsieve.encoder.onnx_layers import layer_session
+
     bert = Bert.read(folder)
-    texts = [_embed(bert.tokens, bert.positions, tokens, np.array([row])) for row in range(len(tokens))]
+    texts = [_embed(bert, tokens, np.array([row])) for row in range(len(tokens))]
     ranges = {}
     for layer in range(len(bert.layers)):
         session, extremes = layer_session(bert, layer, probed=True), []
         for row, states in enumerate(texts):
-            texts[row], *inputs = session.run(None, {"states": states})
+            texts[row], *inputs = session.run(None, {"states": states, **_bias_input(bert, states)})
             extremes.append([(values.min(axis=0), values.max(axis=0), values.mean(axis=0)) for (values,) in inputs])
         for number, found in enumerate(map(np.array, zip(*extremes, strict=True))):
             ranges[f"{layer}.{number}"] = np.stack(
@@ -83,6 +102,11 @@ def measure_ranges(folder: Location, tokens: TokenLists) -> dict[str, np.ndarray
     return ranges
 
 
-def _embed(table: np.ndarray, positions: np.ndarray, tokens: TokenLists, rows: np.ndarray) -> np.ndarray:
+def _embed(bert: Bert, tokens: TokenLists, rows: np.ndarray) -> np.ndarray:
     ids, _ = tokens.padded(rows, 0)
-    return table[ids] + positions[: ids.shape[1]]
+    return bert.tokens[ids] + bert.positions[: ids.shape[1]]
+
+
+def _bias_input(bert: Bert, states: np.ndarray) -> dict[str, np.ndarray]:
+    bias = bert.attention_bias(states.shape[1])
+    return {} if bias is None else {"bias": bias}

@@ -1,4 +1,4 @@
-"""One BERT layer as an ONNX Runtime session, in fp32 or int8. It is built from the weights whenever a model loads.
+"""One BERT layer as an ONNX Runtime session, in fp32 or int8. It is built from the weights, and never stored.
 
 A session takes texts of one length, so there is no padding and no mask, and it runs on the thread that calls it.
 """
@@ -23,17 +23,20 @@ def layer_session(
 ) -> onnxruntime.InferenceSession:
     """From `states` [texts, tokens, width] to the next. With `probed`, the input of each product follows.
 
+    For MPNet it also takes `bias`, from `Bert.attention_bias`.
+
     `ranges` holds, for each product, its inputs' lowest, highest and mean values. With it, products are in int8.
     """
     graph, layer = _Graph(), bert.layers[number]
+    products = layer.products()
     inputs: list[str] = []
 
     def product(values: str) -> str:
         position = len(inputs)
         inputs.append(values)
         if ranges:
-            return _int8_product(graph, values, layer.products[position], ranges[position])
-        matrix, bias = layer.products[position]
+            return _int8_product(graph, values, products[position], ranges[position])
+        matrix, bias = products[position]
         return graph.add("Add", graph.add("MatMul", values, matrix), bias)
 
     def norm(values: str, skipped: str, weights: Affine) -> str:
@@ -43,10 +46,11 @@ def layer_session(
     if not number:
         states = graph.add("LayerNormalization", states, *bert.norm, epsilon=bert.epsilon)
     qkv = graph.add_many(3, "Split", product(states), axis=-1, num_outputs=3)
-    attended = graph.add("MultiHeadAttention", *qkv, domain=_CONTRIB, num_heads=bert.heads)
+    bias = [] if bert.relative_bias is None else ["bias"]
+    attended = graph.add("MultiHeadAttention", *qkv, "", "", *bias, domain=_CONTRIB, num_heads=bert.heads)
     states = norm(product(attended), states, layer.norms[0])
     states = norm(product(graph.add("Gelu", product(states), domain=_CONTRIB)), states, layer.norms[1])
-    return graph.session([states, *inputs] if probed else [states])
+    return graph.session(["states", *bias], [states, *inputs] if probed else [states])
 
 
 def _int8_product(graph: _Graph, values: str, weights: Affine, limits: np.ndarray) -> str:
@@ -84,9 +88,12 @@ class _Graph:
         self._nodes.append(helper.make_node(operator, names, outputs, **attributes))
         return outputs
 
-    def session(self, outputs: list[str]) -> onnxruntime.InferenceSession:
-        first, *last = (helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in ["states", *outputs])
-        graph = helper.make_graph(self._nodes, "layer", [first], last, self._constants)
+    def session(self, inputs: list[str], outputs: list[str]) -> onnxruntime.InferenceSession:
+        first, last = (
+            [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in names]
+            for names in (inputs, outputs)
+        )
+        graph = helper.make_graph(self._nodes, "layer", first, last, self._constants)
         operators = [helper.make_opsetid("", 20), helper.make_opsetid(_CONTRIB, 1)]
         model = helper.make_model(graph, opset_imports=operators, ir_version=10)
         options = onnxruntime.SessionOptions()

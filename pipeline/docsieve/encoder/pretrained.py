@@ -1,8 +1,14 @@
 """A user's encoder, by name or folder, copied into the cache so that every worker reads the same one."""
 
+import json
 import logging
+import re
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+from docsieve.encoder.usage import USAGE_FILE, Usage
 from docsieve.errors import DocsieveError
 from docsieve.progress import progress
 from docsieve.store.cache import Cache
@@ -10,9 +16,24 @@ from docsieve.store.digests import file_digest
 from docsieve.store.location import Location
 from docsieve.store.on_disk import readable, writable
 
+_E5 = re.compile(r"intfloat/(multilingual-)?e5-(small|base|large)(-v2)?", re.IGNORECASE)
+_POOLING_FILE = "1_Pooling/config.json"
 
-def pretrained(cache: Cache, name: str) -> Location:
-    """A folder with safetensors weights and a fast tokenizer, for `Encoder` and `Tokenizer`."""
+
+def pretrained(cache: Cache, name: str, passages: int = 1) -> Location:
+    """A folder with safetensors weights, a fast tokenizer and its `Usage`, for `Encoder` and `Tokenizer`."""
+    source = _converted(cache, name)
+    if passages == 1:
+        return source
+
+    def build(target: Location) -> None:
+        source.copy_to(target / "encoder")
+        replace(Usage.read(source), passages=passages).write(target / "encoder")
+
+    return cache.stage("encoder", 1, [source.parent.name, passages], build) / "encoder"
+
+
+def _converted(cache: Cache, name: str) -> Location:
     if name.startswith(f"{cache.root}/encoder-"):  # What this function gave the driver, which passed it to a worker.
         return cache.root / name.removeprefix(f"{cache.root}/")
     folder = Location.of(name)
@@ -25,9 +46,11 @@ def pretrained(cache: Cache, name: str) -> Location:
                 _convert(str(path), None, target / "encoder")
 
         files = {info.base_name: file_digest(folder.at(info.path)) for info in folder.listing() if info.is_file}
-        return cache.stage("encoder", 1, files, build) / "encoder"
+        if (folder / _POOLING_FILE).exists():
+            files[_POOLING_FILE] = file_digest(folder / _POOLING_FILE)
+        return cache.stage("encoder", 2, files, build) / "encoder"
     commit = _commit(name)
-    return cache.stage("encoder", 1, [name, commit], lambda to: _convert(name, commit, to / "encoder")) / "encoder"
+    return cache.stage("encoder", 2, [name, commit], lambda to: _convert(name, commit, to / "encoder")) / "encoder"
 
 
 def _commit(name: str) -> str:
@@ -69,3 +92,28 @@ def _convert(name: str, commit: str | None, target: Location) -> None:
         with writable(target) as path:
             model.save_pretrained(path)
             tokenizer.save_pretrained(path)
+        _makers_usage(name, commit).write(target)
+
+
+def _makers_usage(name: str, commit: str | None) -> Usage:
+    """From the files that Sentence Transformers keeps beside a model. Without `commit`, `name` is a local folder."""
+    from huggingface_hub import errors, hf_hub_download
+
+    def read(file: str) -> dict[str, Any]:
+        with suppress(FileNotFoundError, errors.EntryNotFoundError):
+            path = Path(hf_hub_download(name, file, revision=commit)) if commit else Path(name, file)
+            return json.loads(path.read_bytes())
+        return {}
+
+    if not commit and (own := read(USAGE_FILE)):  # The encoder of a saved model.
+        return replace(Usage(**own), passages=1)
+    pooling, config = read(_POOLING_FILE), read("config_sentence_transformers.json")
+    prompts = config.get("prompts") or {}
+    prompt = prompts.get("classification") or prompts.get(config.get("default_prompt_name")) or ""
+    return Usage(
+        name if commit else None,
+        commit,
+        "query: " if _E5.fullmatch(name) else prompt,  # E5's makers give theirs only in the model card.
+        "cls" if pooling.get("pooling_mode_cls_token") or pooling.get("pooling_mode") == "cls" else "mean",
+        read("sentence_bert_config.json").get("max_seq_length"),
+    )

@@ -1,16 +1,19 @@
 """The runtime that a saved encoder gets on this machine."""
 
+import os
 from collections.abc import Callable, Mapping
-from copy import deepcopy
+from importlib.util import find_spec
 from typing import Protocol
 
 import numpy as np
-import torch
 
-from docsieve.encoder.bert import is_bert, layers_name
+from docsieve.encoder.bert import is_bert
+from docsieve.encoder.onnx_encoder import OnnxEncoder
 from docsieve.encoder.tokens import Pooling, TokenLists
+from docsieve.errors import DocsieveError
 from docsieve.store.location import Location
-from docsieve.training.device import best_device
+
+_GPU_DRIVERS = "/dev/nvidiactl", "/dev/dxg", "/dev/kfd"  # NVIDIA's, that of Windows under WSL, and AMD's.
 
 Reader = Callable[[np.ndarray, int | None, int], np.ndarray]
 """From rows, a number of first tokens (None for all) and a number of layers to those texts' pooled vectors."""
@@ -26,32 +29,22 @@ class Runtime(Protocol):
 
 def load_encoder(folder: Location, ranges: Mapping[str, np.ndarray] | None = None, *, on_cpu: bool = False) -> Runtime:
     """With `ranges`, at reduced precision: int8 on a CPU, and fp16 on a GPU."""
-    if (on_cpu or best_device().type == "cpu") and is_bert(folder):
-        from docsieve.encoder.onnx_encoder import OnnxEncoder
-
+    if is_bert(folder) and (on_cpu or not has_gpu()):
         return OnnxEncoder(folder, ranges)
+    if not (find_spec("torch") and find_spec("transformers")):
+        raise DocsieveError(
+            "This model's encoder has an architecture that only PyTorch can run. "
+            "Install docsieve in place of docsieve-lite."
+        )
+    from docsieve.encoder.torch_encoder import TorchEncoder
+
     return TorchEncoder(folder, half=ranges is not None)
 
 
-class TorchEncoder:
-    """Any encoder, on any device, through transformers. An exit starts again from the first layer."""
+def has_gpu() -> bool:
+    """Whether PyTorch is installed and can use a GPU. Importing it takes seconds, so look for a driver first."""
+    if not (any(map(os.path.exists, _GPU_DRIVERS)) and find_spec("torch")):
+        return False
+    from docsieve.training.device import best_device
 
-    threaded = True
-
-    def __init__(self, folder: Location, *, half: bool = False) -> None:
-        from docsieve.encoder.torch_model import Encoder
-
-        whole = Encoder(folder)
-        if half and whole.device.type == "cuda":
-            whole.to(torch.float16)
-        self.depth, self._encoders = whole.depth, {whole.depth: whole}
-        shared = {id(tensor): tensor for tensor in (*whole.parameters(), *whole.buffers())}
-        for depth in range(1, whole.depth if is_bert(folder) else 0):
-            first = self._encoders[depth] = deepcopy(whole, shared | {id(folder): folder})
-            del first.model.get_submodule(layers_name(folder))[depth:]
-
-    def reader(self, tokens: TokenLists, pooling: Pooling) -> Reader:
-        def read(rows: np.ndarray, size: int | None, layers: int) -> np.ndarray:
-            return self._encoders[layers].encode(tokens.take(rows).prefixes(size), pooling)
-
-        return read
+    return best_device().type == "cuda"

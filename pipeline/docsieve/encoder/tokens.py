@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from itertools import chain
 from typing import Literal
 
 import numpy as np
@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import tokenizers
 
+from docsieve.encoder.usage import Usage
 from docsieve.progress import log
 from docsieve.store.location import Location
 
@@ -21,39 +22,44 @@ _CHARACTERS_PER_TOKEN = 32  # Far above any real text's, so that cutting a long 
 
 class Tokenizer:
     def __init__(self, encoder: Location, max_tokens: int, *, beyond_the_model: bool = False) -> None:
-        self._json = (encoder / "tokenizer.json").read_bytes().decode()
+        self._tokenizer = tokenizers.Tokenizer.from_buffer((encoder / "tokenizer.json").read_bytes())
+        self._tokenizer.no_padding()
+        self._tokenizer.no_truncation()
+        self._tokenizer.encode_special_tokens = True  # "[SEP]" in a document is text.
+        self._usage = Usage.read(encoder)
         config = (encoder / "tokenizer_config.json").read_json()
         self.max_tokens = max_tokens if beyond_the_model else min(max_tokens, config["model_max_length"])
-        self._truncating = self._load()
-        self._truncating.enable_truncation(self.max_tokens)
-        self.unknown_id = self._truncating.token_to_id(config.get("unk_token") or "")
+        self.unknown_id = self._tokenizer.token_to_id(config.get("unk_token") or "")
 
     def ids(self, texts: pa.Array) -> pa.Array:
-        """The encoder's input: each text's first tokens, between the special ones."""
+        """The encoder's input for each text: the prompt and as much of the text as fits, between the special tokens."""
+        passages, characters = self._usage.passages, self.max_tokens * _CHARACTERS_PER_TOKEN
         spaced = pc.replace_substring_regex(pc.utf8_ltrim_whitespace(texts), r"(\s{8})\s+", r"\1")
-        heads = pc.utf8_slice_codeunits(spaced, 0, self.max_tokens * _CHARACTERS_PER_TOKEN).to_pylist()
-        return _id_lists([encoding.ids for encoding in self._truncating.encode_batch_fast(heads)])
+        if passages == 1:  # Without a copy of all of a huge text.
+            spaced = pc.utf8_slice_codeunits(spaced, 0, characters)
+        prompted = [
+            self._usage.prompt + "".join(text[span] for span in _spans(len(text), characters, passages))
+            for text in spaced.to_pylist()
+        ]
+        lists = []
+        for encoding in self._tokenizer.encode_batch_fast(prompted):
+            ids = encoding.ids
+            if len(ids) > self.max_tokens:
+                first, *inner, last = ids
+                spans = _spans(len(inner), self.max_tokens - 2, passages)
+                ids = [first, *chain.from_iterable(inner[span] for span in spans), last]
+            lists.append(ids)
+        return _id_lists(lists)
 
     def split(self, texts: pa.Array) -> pa.Array:
         """A `Splitter` whose words are the tokens of the whole text."""
-        encodings = self._whole.encode_batch(texts.to_pylist(), add_special_tokens=False)
+        encodings = self._tokenizer.encode_batch(texts.to_pylist(), add_special_tokens=False)
         return pa.array([encoding.tokens for encoding in encodings], pa.large_list(pa.large_string()))
 
     def token_ids(self, tokens: pa.Array) -> pa.Array:
         """The encoder's input for each of `split`'s tokens alone."""
-        first, *_, last = self._truncating.encode("a").ids
-        return _id_lists([[first, self._truncating.token_to_id(token), last] for token in tokens.to_pylist()])
-
-    @cached_property
-    def _whole(self) -> tokenizers.Tokenizer:
-        return self._load()
-
-    def _load(self) -> tokenizers.Tokenizer:
-        tokenizer = tokenizers.Tokenizer.from_str(self._json)
-        tokenizer.no_padding()
-        tokenizer.no_truncation()
-        tokenizer.encode_special_tokens = True  # "[SEP]" in a document is text.
-        return tokenizer
+        first, *_, last = self._tokenizer.encode("a").ids
+        return _id_lists([[first, self._tokenizer.token_to_id(token), last] for token in tokens.to_pylist()])
 
 
 @dataclass(frozen=True)
@@ -76,7 +82,7 @@ class TokenLists:
         return TokenLists(self.values, self.starts[rows], self.lengths[rows])
 
     def prefixes(self, size: int | None) -> TokenLists:
-        """What the tokenizer would give with a limit of `size` tokens."""
+        """At most `size` tokens of each text: its first ones, and the closing one."""
         nothing = np.zeros(len(self), np.int64)
         return self.excerpts(size, nothing, nothing) if size else self
 
@@ -115,6 +121,14 @@ def warn_of_unknown(share: float, what: str) -> None:
             100 * share,
             what,
         )
+
+
+def _spans(length: int, most: int, count: int) -> list[slice]:
+    """`count` evenly spaced spans that together hold `most` of `length` items, from the first item to the last."""
+    if length <= most or count == 1:
+        return [slice(most)]
+    skipped = [(length - most) * number // (count - 1) for number in range(count)]
+    return [slice(most * n // count + gap, most * (n + 1) // count + gap) for n, gap in enumerate(skipped)]
 
 
 def _id_lists(lists: Sequence[Sequence[int | None]]) -> pa.Array:

@@ -8,6 +8,7 @@ import transformers
 from torch import Tensor, nn
 
 from docsieve.encoder.tokens import Pooling, TokenLists
+from docsieve.encoder.usage import Usage
 from docsieve.store.location import Location
 from docsieve.store.on_disk import readable, writable
 from docsieve.training.device import best_device
@@ -21,7 +22,7 @@ def quiet_transformers() -> None:
 
 
 class Encoder(nn.Module):
-    """Loads a folder that `features.pretrained` or `save` wrote, onto the best device."""
+    """Loads a folder that `pretrained` or `save` wrote, onto the best device."""
 
     def __init__(self, folder: Location, *, attention_dropout: bool = True) -> None:
         super().__init__()
@@ -67,6 +68,7 @@ class Encoder(nn.Module):
             self.model.save_pretrained(path)
         for name in ("tokenizer.json", "tokenizer_config.json"):
             (self.folder / name).copy_to(folder / name)
+        Usage.read(self.folder).write(folder)
 
 
 def _pool(states: Tensor, mask: Tensor, pooling: Pooling) -> Tensor:
