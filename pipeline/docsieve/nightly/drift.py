@@ -14,6 +14,8 @@ MIN_DOCUMENTS = 50
 """Fewer may well all come from one sender, however significant their shift."""
 MIN_SHIFT = 0.2
 """The share of documents that must have moved, beyond what sampling alone moves on average."""
+MIN_FOREIGN_SHIFT = 0.05
+"""The same for foreign texts. A new topic matters long before it is a fifth of the night."""
 _DRAWS = 1000  # A shift is significant when it is larger than in every draw: p < 0.001.
 
 EDGES = {

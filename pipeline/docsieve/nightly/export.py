@@ -1,14 +1,12 @@
 """All predictions as one CSV or JSON Lines file, streamed in input order."""
 
-import codecs
 import json
 from collections.abc import Iterator
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from pyarrow import csv
 
+from docsieve.corpus.spreadsheet import as_printed, write_csv
 from docsieve.errors import DocsieveError
 from docsieve.nightly.ledger import Ledger
 from docsieve.nightly.output import EMPTY, Output
@@ -16,13 +14,11 @@ from docsieve.store.location import Location
 
 _OPTIONAL = ("abstained", "words")
 _json = json.JSONEncoder(ensure_ascii=False).encode
-_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
-_NUMBER = r"^[+-]\d+(\.\d+)?$"  # Such as the label -1, which is no formula.
 
 
 def export(out: Location, target: Location) -> int:
     """Write `target`, whole or not at all, in the format that its name ends in. Returns the number of rows."""
-    write = {"csv": _write_csv, "jsonl": _write_lines, "ndjson": _write_lines}.get(target.name.lower().split(".")[-1])
+    write = {"csv": write_csv, "jsonl": _write_lines, "ndjson": _write_lines}.get(target.name.lower().split(".")[-1])
     if write is None or target.is_dir():
         raise DocsieveError(f"Cannot export to {target}. Name a file that ends in .csv or .jsonl.")
     output = Output(out)
@@ -59,34 +55,7 @@ def _unused(ledger: Ledger) -> list[str]:
     return unused
 
 
-def _write_csv(stream: pa.NativeFile, schema: pa.Schema, batches: Iterator[pa.RecordBatch]) -> None:
-    stream.write(codecs.BOM_UTF8)  # Without it, Excel assumes a legacy encoding.
-    names = _as_text(pa.array(schema.names)).to_pylist()
-    types = (pa.string() if pa.types.is_list(kind) else kind for kind in schema.types)
-    with csv.CSVWriter(stream, pa.schema(zip(names, types, strict=True))) as writer:
-        for batch in batches:
-            writer.write(pa.record_batch([_as_text(column) for column in batch.columns], names))
-
-
-def _as_text(cells: pa.Array) -> pa.Array:
-    """Put an apostrophe before each cell that a spreadsheet would run as a formula. A list becomes JSON."""
-    if pa.types.is_list(cells.type):
-        return pa.array([None if own is None else _json(own) for own in _rounded(cells).to_pylist()], pa.string())
-    if cells.type not in (pa.string(), pa.large_string()):
-        return cells
-    return pc.if_else(
-        pc.match_substring_regex(cells, _NUMBER), cells, pc.replace_substring_regex(cells, _FORMULA, r"'\1")
-    )
-
-
 def _write_lines(stream: pa.NativeFile, schema: pa.Schema, batches: Iterator[pa.RecordBatch]) -> None:
     for batch in batches:
-        rows = pa.record_batch([_rounded(column) for column in batch.columns], schema.names).to_pylist()
+        rows = pa.record_batch([as_printed(column) for column in batch.columns], schema.names).to_pylist()
         stream.write("".join(_json(row) + "\n" for row in rows).encode())
-
-
-def _rounded(cells: pa.Array) -> pa.Array:
-    """Confidences as the doubles that print with a float's digits."""
-    if cells.type == pa.list_(pa.float32()):
-        return pa.ListArray.from_arrays(cells.offsets, _rounded(cells.values))
-    return pc.round(cells.cast(pa.float64()), 7) if cells.type == pa.float32() else cells

@@ -16,6 +16,8 @@ class Judged:
     confidence: dict[str, int]
     """How many predictions fall in each tenth, such as `0.9-1.0`."""
     reasons: dict[str, int]
+    foreign_share: float | None = None
+    """Of the predictions, those whose text looks like none of the classes. None when the model cannot tell."""
 
 
 @dataclass(frozen=True)
@@ -39,4 +41,7 @@ class Summary:
     failures: list[Failure]
     judged: Judged
     drift: Drift
+    files_moved: int = 0
+    files_retired: int = 0
+    rows_retired: int = 0
     format: int = FORMAT
