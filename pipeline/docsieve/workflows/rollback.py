@@ -1,0 +1,81 @@
+"""`docsieve rollback`: making an earlier version of a model the live one."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from docsieve.classifier.versions import (
+    METRICS_FILE,
+    PROVENANCE_FILE,
+    History,
+    Record,
+    Version,
+    require_history,
+    restore_version,
+)
+from docsieve.errors import DocsieveError
+from docsieve.progress import log
+from docsieve.store.location import Location
+
+
+@dataclass(frozen=True)
+class SplitScores:
+    split: str
+    texts: int
+    accuracy: float
+    macro_f1: float
+
+
+@dataclass(frozen=True)
+class ListedVersion(Record):
+    live: bool = False
+    scores: SplitScores | None = None
+    """From its training: on the test split, or without one on validation."""
+    provenance: dict[str, Any] | None = None
+
+
+def roll_back(model: Location, to: str | None = None) -> tuple[Version, Version]:
+    """To the previous version, or the one whose id starts with `to`. Returns the live versions before and after."""
+    return restore_version(model, partial(_previous, model) if to is None else partial(_named, model, to))
+
+
+def list_versions(model: Location) -> list[ListedVersion]:
+    """The newest first."""
+    history = require_history(model)
+    if history.live and not history.manifest:
+        log.warning("The config.json in %s cannot be used. `--to %s` restores it.", model, history.live.model_id)
+    return [
+        ListedVersion(
+            **vars(version.record),
+            live=version == history.live,
+            scores=_scores(version.read(METRICS_FILE) or {}),
+            provenance=version.read(PROVENANCE_FILE),
+        )
+        for version in history.versions
+    ]
+
+
+def _previous(model: Location, history: History) -> Version:
+    assert history.live
+    if previous := history.find(history.live.record.previous):
+        return previous
+    if not history.manifest:  # All that there is to undo is the damage.
+        return history.live
+    others = ", ".join(version.model_id for version in history.versions if version != history.live)
+    hint = f" Name one of the others with --to: {others}." if others else ""
+    raise DocsieveError(f"{model} keeps no version from before the live one, {history.live.model_id}.{hint}")
+
+
+def _named(model: Location, start: str, history: History) -> Version:
+    found = [version for version in history.versions if start and version.model_id.startswith(start)]
+    if len(found) != 1:
+        kept = ", ".join(version.model_id for version in history.versions)
+        raise DocsieveError(f'--to "{start}" does not name one version of {model}. It keeps: {kept}.')
+    return found[0]
+
+
+def _scores(metrics: dict[str, Any]) -> SplitScores | None:
+    for split in ("test", "validation"):
+        if found := metrics.get(split):
+            return SplitScores(split, found["texts"], found["accuracy"], found["macro_f1"])
+    return None
