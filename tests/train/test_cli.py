@@ -1,3 +1,4 @@
+import io
 import json
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import pytest
 
 import toy
 from docsieve.cli import main
+from docsieve.commands.outcome import Outcome
 from docsieve.config.loading import fields, parse_assignment, resolve
 from docsieve.config.settings import Settings
 
@@ -24,10 +26,10 @@ def test_help_imports_nothing_heavy():
     assert not imported & {"numpy", "pyarrow", "torch", "ray", "pydantic"}
 
 
-def test_only_the_stages_import_ray():
+def test_only_the_ray_engine_imports_ray():
     package = ROOT / "pipeline/docsieve"
     importers = {file for file in package.rglob("*.py") if {"import ray", "from ray"} & _starts(file)}
-    assert {file.parent for file in importers} == {package / "stages"}
+    assert {file.parent for file in importers} == {package / "engine/ray"}
 
 
 def _starts(file):
@@ -91,6 +93,22 @@ def test_a_mistake_gets_one_message_before_ray_starts(flags, message, corpus, en
     assert not printed.out
     assert "Traceback" not in printed.err
     assert "Ray" not in printed.err
+
+
+def test_a_result_is_printed_whatever_the_encoding_of_standard_output(monkeypatch):
+    monkeypatch.setattr("docsieve.commands.cache.run", lambda args: Outcome({}, [["café"]]))
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True))
+    assert main(["cache"]) == 0
+    assert sys.stdout.buffer.getvalue() == b"caf\\xe9\n"
+
+
+@pytest.mark.parametrize("command", ["train data --out model", "tune sweep.yaml --out sweep", "inspect data", "cache"])
+def test_the_small_install_says_what_to_install(command, monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    monkeypatch.setattr("docsieve.commands.cache.run", lambda args: __import__("torch"))
+    assert main(command.split()) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "needs the full install" in line
 
 
 def test_set_keeps_text_that_looks_like_another_type():

@@ -13,7 +13,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         nargs="?",
         const=30,
         metavar="DAYS",
-        help="remove what has not been used for DAYS (default: 30); 0 removes everything",
+        help="remove what has not been used for DAYS (default: 30); 0 removes all that no run is using",
     )
 
 

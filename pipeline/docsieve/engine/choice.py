@@ -1,5 +1,6 @@
 """The engine that a command's options ask for. Ray starts when it is first given work, and so often not at all."""
 
+import os
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING
 from docsieve.config.run import RunOptions
 from docsieve.engine.local import Engine, LocalEngine
 from docsieve.engine.ray.session import has_cluster, ray_session
+from docsieve.install import has_full_install, require_full_install
 from docsieve.progress import Report
 from docsieve.store.location import Location
 
@@ -32,26 +34,40 @@ def for_machine(options: RunOptions) -> RunOptions:
     """Settle `auto` for work of any size."""
     if options.engine != "auto":
         return options
-    wanted = options.max_workers or options.train_workers or options.gpus or has_cluster() or _needs_workers()
-    return options.model_copy(update={"engine": "ray" if wanted else "local"})
+    asked = options.max_workers or options.train_workers or options.gpus
+    on_ray = has_full_install() and (asked or has_cluster() or _has_gpu() or _has_many_cores())
+    return options.model_copy(update={"engine": "ray" if on_ray else "local"})
 
 
-def _needs_workers() -> bool:
-    """Whether this process's threads would leave some of the machine idle."""
-    import joblib  # It knows a container's share of the cores.
-    import pyarrow
+def _has_gpu() -> bool:
+    return os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1") and bool(shutil.which("nvidia-smi"))
 
-    return joblib.cpu_count() > min(RAY_ABOVE_CORES, pyarrow.cpu_count()) or bool(shutil.which("nvidia-smi"))
+
+def _has_many_cores() -> bool:
+    """Whether this process may use more cores than its own threads would keep busy."""
+    threads = os.environ.get("OMP_NUM_THREADS", "")
+    limits = [os.process_cpu_count() or 1, *([int(threads)] if threads.isdecimal() else [])]
+    if min(limits) <= RAY_ABOVE_CORES:
+        return False
+    import joblib  # It knows a container's share of the cores, and is slow to import.
+
+    return bool(joblib.cpu_count() > RAY_ABOVE_CORES)
 
 
 @contextmanager
 def open_engine(options: RunOptions, *, shared: Sequence[Location], read_only: bool = False) -> Iterator[Engine]:
     """Every node must be able to see the `shared` places. The first gets scratch files, unless `read_only`."""
+    if options.engine == "local":
+        yield LocalEngine()
+        return
+    require_full_install("--engine ray")
     with ExitStack() as stack:
-        yield LocalEngine() if options.engine == "local" else RayOnDemand(options, shared, stack, read_only)
+        yield RayOnDemand(options, shared, stack, read_only)
 
 
 class RayOnDemand:
+    """A `RayEngine` that starts Ray, or connects to it, when it is first given work."""
+
     def __init__(
         self, options: RunOptions, shared: Sequence[Location], stack: ExitStack, read_only: bool = False
     ) -> None:

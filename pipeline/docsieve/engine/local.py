@@ -1,6 +1,6 @@
-"""The three ways in which a recipe hands out work, and the engine that does them all in this process.
+"""The `Engine` protocol, which has three ways to hand out work, and the engine that does it all in this process.
 
-`stages.engine.RayEngine` is the other engine. Functions, items and results must pickle and stay small: bulk data
+`RayEngine`, in `engine/ray/`, is the other. Functions, items and results must pickle and stay small: bulk data
 goes through a `Location`. A function may run more than once for an item, so it must be safe to repeat.
 """
 

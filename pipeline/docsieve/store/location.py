@@ -6,7 +6,7 @@ import posixpath
 import re
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,9 +14,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow import fs
 
-from docsieve.errors import DocsieveError
+from docsieve.errors import DocsieveError, TemporaryError
+from docsieve.store.outages import is_temporary
+from docsieve.store.pacing import paced
 
-_URI = re.compile(r"([a-z][a-z0-9]+)://([^?]*)(\?.*)?", re.DOTALL)
+_URI = re.compile(r"\s*([a-z][a-z0-9+.-]+)://([^?]*)(\?.*)?", re.DOTALL | re.IGNORECASE)
+_AUTHORITY = re.compile(r"([\w.~%!$&'()*+,;=:-]*@)?[\w.~%-]*(:\d+)?", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -38,13 +41,10 @@ class Location:
         uri = _URI.fullmatch(text)
         if not uri:
             return cls(fs.LocalFileSystem(), os.path.realpath(os.path.expanduser(text)))
-        scheme, path, options = uri.groups(default="")
-        try:
-            # Only the bucket goes through the URI parser, so that keys keep their spaces and percent signs.
-            filesystem, bucket = fs.FileSystem.from_uri(f"{scheme}://{path.partition('/')[0]}{options}")
-        except (pa.ArrowException, OSError) as error:
-            raise DocsieveError(f"Cannot open {scheme}://{path.rpartition('@')[2]}: {error}") from error
-        return cls(filesystem, f"{bucket}/{path.partition('/')[2]}".rstrip("/"), scheme)
+        scheme, path, options = uri[1].lower(), uri[2], uri[3] or ""
+        authority, _, key = path.partition("/")
+        filesystem, bucket = _open_store(scheme, authority, options, uri[0])
+        return cls(filesystem, f"{bucket}/{key}".rstrip("/"), scheme)
 
     def __str__(self) -> str:
         """The same name from any working directory, without credentials."""
@@ -92,6 +92,20 @@ class Location:
         with suppress(FileNotFoundError):
             (self.filesystem.delete_dir if self.is_dir() else self.filesystem.delete_file)(self.path)
 
+    def move_to(self, target: Location) -> None:
+        """Rename this file, replacing `target`, whose folder must exist on the same file system."""
+        with target._paced():
+            self.filesystem.move(self.path, target.path)
+
+    def write_in_place(self, content: bytes) -> None:
+        """Write with no rename and no fsync. A crash may leave the file cut short, so its reader must check it."""
+        self.parent.make_dir()
+        with self._paced(), self.filesystem.open_output_stream(self.path, compression=None) as stream:
+            stream.write(content)
+
+    def _paced(self) -> AbstractContextManager[None]:
+        return nullcontext() if self.is_local else paced(str(self))
+
     @contextmanager
     def writing(self) -> Iterator[pa.NativeFile]:
         """A stream whose bytes appear under this name whole, or not at all."""
@@ -103,7 +117,7 @@ class Location:
             if self.is_local:
                 with open(partial.path, "rb") as written:
                     os.fsync(written)
-            self.filesystem.move(partial.path, self.path)
+            partial.move_to(self)
         except BaseException:
             with suppress(OSError):
                 partial.remove()
@@ -145,3 +159,24 @@ class Location:
         with self.open() as source, target.writing() as stream:
             while block := source.read(1 << 24):
                 stream.write(block)
+
+
+def _open_store(scheme: str, authority: str, options: str, uri: str) -> tuple[fs.FileSystem, str]:
+    """The file system and the bucket. The key bypasses the URI parser, and so keeps its spaces and percent signs.
+
+    No error repeats the URI, or has Arrow's error as its cause: in a malformed URI, a secret may be anywhere.
+    """
+    cut_in_the_secret = scheme != "hdfs" and ":" in authority and "@" not in authority and "@" in uri
+    if cut_in_the_secret or not _AUTHORITY.fullmatch(authority):
+        raise DocsieveError(
+            f"Cannot parse the {scheme}:// URI, which is not shown as it may hold credentials. "
+            "Percent-encode a key and secret in it (/ is %2F), or pass them in environment variables."
+        )
+    store = f"{scheme}://{authority}{options}"
+    try:
+        filesystem, bucket = fs.FileSystem.from_uri(store)
+    except (pa.ArrowException, OSError, ImportError, ValueError) as error:
+        shown = f"{scheme}://{authority.rpartition('@')[2]}"
+        reason = "Its options cannot be parsed." if "parse URI" in str(error) else str(error).replace(store, shown)
+        raise (TemporaryError if is_temporary(error) else DocsieveError)(f"Cannot open {shown}: {reason}") from None
+    return filesystem, bucket

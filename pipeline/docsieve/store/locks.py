@@ -20,9 +20,20 @@ LEASE_SECONDS = 60.0
 @contextmanager
 def hold(folder: Location, *, wait: bool = False) -> Iterator[FileLock | Lease]:
     """Lock `folder`, through an entry named `.lock` in it. A held lock raises TemporaryError, unless `wait`."""
-    with closing(FileLock(folder) if folder.is_local else Lease(folder)) as lock:
+    with closing(_lock_of(folder)) as lock:
         lock.acquire(wait)
         yield lock
+
+
+@contextmanager
+def hold_if_free(folder: Location) -> Iterator[bool]:
+    """Like `hold`, but it never waits, and yields whether it got the lock."""
+    with closing(_lock_of(folder)) as lock:
+        yield lock.try_acquire()
+
+
+def _lock_of(folder: Location) -> FileLock | Lease:
+    return FileLock(folder) if folder.is_local else Lease(folder)
 
 
 class FileLock:
@@ -34,17 +45,27 @@ class FileLock:
         self._descriptor: int | None = None
 
     def acquire(self, wait: bool) -> None:
+        if self.try_acquire():
+            return
+        if not wait:
+            raise _in_use(self._folder)
+        log.info("Waiting for another run to finish with %s", self._folder)
+        self._lock(fcntl.LOCK_EX)
+
+    def try_acquire(self) -> bool:
+        try:
+            self._lock(fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            self.close()
+            return False
+        return True
+
+    def _lock(self, operation: int) -> None:
         while not self._is_held():  # The last holder may have deleted the folder, and this file with it.
             self.close()
             self._folder.make_dir()
             self._descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o666)
-            try:
-                fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                if not wait:
-                    raise _in_use(self._folder) from None
-                log.info("Waiting for another run to finish with %s", self._folder)
-                fcntl.flock(self._descriptor, fcntl.LOCK_EX)
+            fcntl.flock(self._descriptor, operation)
 
     def check(self) -> None:
         """Raise TemporaryError if the lock has been lost. Call it just before making anything visible."""
@@ -91,6 +112,13 @@ class Lease:
             time.sleep(self._interval * random.uniform(0.2, 0.6))
         self._renewer.start()
 
+    def try_acquire(self) -> bool:
+        """A dead rival counts as the holder until its claim expires."""
+        if self._contend():
+            return False
+        self._renewer.start()
+        return True
+
     def check(self) -> None:
         """Raise TemporaryError if the lease has been lost. Call it just before making anything visible."""
         if time.time() >= self._trusted_until:  # Not the monotonic clock, which stops while a machine sleeps.
@@ -117,7 +145,7 @@ class Lease:
     def _write_claim(self) -> float:
         """Returns the time until which the claim can be relied on."""
         started = time.time()
-        self._claim.filesystem.open_output_stream(self._claim.path).close()
+        self._claim.write_in_place(b"")
         # The last third is the margin for a request that is under way, and for the store's whole seconds.
         return started + LEASE_SECONDS * 2 / 3
 

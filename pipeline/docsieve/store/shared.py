@@ -13,25 +13,25 @@ _MARK = ".disk-"
 
 @dataclass(frozen=True)
 class SharedPlaces:
-    proofs: dict[Location, Location]
-    """For each place on a disk, what must exist wherever that place is really the same."""
+    markers: dict[Location, Location]
+    """For each place on a disk, a path that exists only on the nodes that share that place."""
 
     @classmethod
     def mark(cls, places: Sequence[Location], read_only: bool = False) -> SharedPlaces:
         """On the driver. The first place, a folder, gets a file with a unique name: another node's own
         `~/.cache/docsieve` has the same path, and is not the same folder.
         """
-        proofs = {place: place for place in places if place.is_local}
+        markers = {place: place for place in places if place.is_local}
         if (folder := places[0]).is_local and not read_only:
-            marks = (info.base_name for info in folder.listing() if info.base_name.startswith(_MARK))
-            proofs[folder] = folder / next(marks, f"{_MARK}{uuid.uuid4().hex}")
-            proofs[folder].write_bytes(b"")
-        return cls(proofs)
+            existing = (info.base_name for info in folder.listing() if info.base_name.startswith(_MARK))
+            markers[folder] = folder / next(existing, f"{_MARK}{uuid.uuid4().hex}")
+            markers[folder].write_in_place(b"")
+        return cls(markers)
 
     def check(self) -> None:
         """On a worker."""
-        for place, proof in self.proofs.items():
-            if not proof.exists():
+        for place, marker in self.markers.items():
+            if not marker.exists():
                 raise DocsieveError(
                     f"The node {socket.gethostname()} cannot see {place}. On a cluster, the data, the model, the "
                     "output and --cache-dir must be on a shared disk or an object store (s3://, gs://)."

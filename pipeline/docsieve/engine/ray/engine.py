@@ -46,9 +46,9 @@ class RayEngine:
         from docsieve.engine.ray import mapping
 
         options = self._options
-        self._quieten()
+        self._silence_ray()
         watchdog = NodeWatchdog(wait_for(Workers(1, cpus=1), options.wait), options.wait)
-        return mapping.map_tasks(self._checked(function), items, options.max_workers, watchdog)
+        return mapping.map_tasks(self._with_disk_check(function), items, options.max_workers, watchdog)
 
     def map_with[Item, Result](
         self, setup: Callable[[], Callable[[Item], Result]], items: Sequence[Item]
@@ -57,21 +57,23 @@ class RayEngine:
             return iter(())
         from docsieve.engine.ray import mapping
 
-        self._quieten()
+        self._silence_ray()
         workers = self._model_workers(len(items))
         most = resources.most_workers(self._options, workers, len(items))
-        return mapping.map_actors(self._checked(setup), items, workers, most, NodeWatchdog(workers, self._options.wait))
+        return mapping.map_actors(
+            self._with_disk_check(setup), items, workers, most, NodeWatchdog(workers, self._options.wait)
+        )
 
     def train(self, loop: Callable[[Report], None], report: Report) -> None:
         """After a failure the workers are sized again for the nodes that are left, and go on from the checkpoint."""
         from docsieve.engine.ray import training
 
-        self._quieten()
+        self._silence_ray()
         for _ in range(_TRAINING_ATTEMPTS):
             self._wait_for_a_node()
             workers = wait_for(resources.training_workers(self._options), self._options.wait)
             with self._scratch() as scratch:
-                if not (failure := training.train(self._checked(loop), workers, scratch, report)):
+                if not (failure := training.train(self._with_disk_check(loop), workers, scratch, report)):
                     return
             log.warning("A training worker failed: %s", failure)
         raise TemporaryError(
@@ -83,12 +85,12 @@ class RayEngine:
         """Run all of the search's trials, of which there are about `trials`."""
         from docsieve.engine.ray.tuning import run_trials
 
-        self._quieten()
+        self._silence_ray()
         workers = self._model_workers(trials)
         most = resources.most_workers(self._options, workers, trials)
         watchdog = NodeWatchdog(workers, self._options.wait)
         with self._scratch() as scratch:
-            run_trials(search, self._checked(run), asha, workers, most, watchdog, scratch, report)
+            run_trials(search, self._with_disk_check(run), asha, workers, most, watchdog, scratch, report)
 
     def training_memory(self) -> float:
         """The bytes that Ray lets workers use on the largest node that could train."""
@@ -104,16 +106,16 @@ class RayEngine:
         """Workers are sized by the nodes, of which an idle cluster may have none."""
         wait_for(resources.smallest_worker(self._options), self._options.wait)
 
-    def _checked(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        """For a node that joined after `_check_nodes`."""
+    def _with_disk_check(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """Make `function` check first that its node sees the shared places, as it may have joined since the start."""
         return partial(_after_checking, self._shared, function)
 
     def _check_nodes(self) -> None:
-        here, ask = ray.get_runtime_context().get_node_id(), ray.remote(num_cpus=0)(_complaint)
+        here, ask = ray.get_runtime_context().get_node_id(), ray.remote(num_cpus=0)(_visibility_error)
         others = [name for name, node in resources.live_nodes().items() if name != here and node.get("CPU")]
         asked = [
             ask.options(scheduling_strategy=NodeAffinitySchedulingStrategy(name, soft=True)).remote(self._shared)
-            for name in (others if self._shared.proofs else ())
+            for name in (others if self._shared.markers else ())
         ]
         for error in filter(None, ray.get(asked)):
             raise error
@@ -126,8 +128,8 @@ class RayEngine:
         finally:
             folder.remove()
 
-    def _quieten(self) -> None:
-        """After an import, which sets that library's log level."""
+    def _silence_ray(self) -> None:
+        """Call it after importing a Ray library, which sets its own log level as it is imported."""
         if not self._options.verbose:
             warnings.filterwarnings("ignore", module=r"ray\.")
             warnings.filterwarnings("ignore", category=RayDeprecationWarning)
@@ -140,7 +142,7 @@ def _after_checking(shared: SharedPlaces, function: Callable[..., Any], *argumen
     return function(*arguments)
 
 
-def _complaint(shared: SharedPlaces) -> DocsieveError | None:
+def _visibility_error(shared: SharedPlaces) -> DocsieveError | None:
     try:
         shared.check()
     except DocsieveError as error:

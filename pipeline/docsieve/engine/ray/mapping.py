@@ -11,7 +11,7 @@ from ray import cloudpickle
 from ray.data._internal.execution.execution_callback import ExecutionCallback
 
 from docsieve.engine.ray.resources import NodeWatchdog, Workers, off_gpu_nodes
-from docsieve.engine.ray.threads import use_threads
+from docsieve.engine.ray.worker import limit_hardware
 from docsieve.errors import DocsieveError, TemporaryError
 
 _RESTARTS = 5  # Ray's default has no limit, so an item that kills its worker would be retried for ever.
@@ -28,7 +28,7 @@ def map_tasks(
     function: Callable[[Any], Any], items: Sequence[Any], most: int | None, watchdog: NodeWatchdog
 ) -> Iterator[tuple[int, Any]]:
     def call(batch: pa.Table) -> pa.Table:
-        use_threads(1)
+        limit_hardware(threads=1, gpus=0)
         return _apply(function, batch)
 
     pool = ray.data.TaskPoolStrategy(size=most)
@@ -46,7 +46,7 @@ def map_actors(
         _Actor,
         items,
         watchdog,
-        fn_constructor_args=(setup, workers.threads),
+        fn_constructor_args=(setup, workers),
         compute=pool,
         num_cpus=workers.cpus,
         num_gpus=workers.gpus,
@@ -57,8 +57,8 @@ def map_actors(
 
 
 class _Actor:
-    def __init__(self, setup: Callable[[], Any], threads: int) -> None:
-        use_threads(threads)
+    def __init__(self, setup: Callable[[], Any], workers: Workers) -> None:
+        limit_hardware(workers.threads, workers.gpus)
         self._setup = setup
         self._function: Callable[[Any], Any] | None = None
 

@@ -8,9 +8,9 @@ import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 from docsieve.errors import TemporaryError
 from docsieve.progress import log, progress
@@ -63,13 +63,21 @@ def private_environment(home: Path) -> Mapping[str, str]:
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Despite its name, this makes the node's address loopback.
         "RAY_AUTH_MODE": "token",
-        "RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN") or secrets.token_hex(32),
+        "RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN") or _private_token(),
         "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
         "NCCL_SOCKET_IFNAME": "lo",
     }
 
 
+@cache
+def _private_token() -> str:
+    """One for the whole process: Ray keeps the first token that it reads, also when it is started again."""
+    return secrets.token_hex(32)
+
+
 def _start_private(home: Path, verbose: bool) -> None:
+    from unittest.mock import patch  # It imports asyncio, which a run without Ray should not wait for.
+
     environment = private_environment(home)
     os.environ.update({name: value for name, value in environment.items() if name != "HOME"})
     workers = {"env_vars": {"HOME": str(Path.home())}}  # They need the user's cloud credentials.

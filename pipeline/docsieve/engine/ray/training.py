@@ -12,7 +12,7 @@ from ray.train.collective import broadcast_from_rank_zero
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
 from docsieve.engine.ray.resources import Workers
-from docsieve.engine.ray.threads import use_threads
+from docsieve.engine.ray.worker import limit_hardware
 from docsieve.errors import DocsieveError
 from docsieve.progress import Report
 from docsieve.store.location import Location
@@ -24,10 +24,10 @@ def train(loop: Callable[[Report], None], workers: Workers, scratch: Location, r
     """Returns why a worker failed, if one did. `scratch` is a new folder that every node can reach."""
 
     def on_worker() -> None:
-        use_threads(workers.threads)
+        limit_hardware(workers.threads, workers.gpus)
         _join_process_group()
         try:
-            loop(_Relay(scratch / "progress.json"))
+            loop(_ProgressFile(scratch / "progress.json"))
         except DocsieveError as error:  # A restart would only meet it again.
             (scratch / "error").write_bytes(pickle.dumps(error))
 
@@ -61,21 +61,23 @@ def train(loop: Callable[[Report], None], workers: Workers, scratch: Location, r
     return None
 
 
-class _Relay:
-    """Passes a worker's progress to the driver."""
+class _ProgressFile:
+    """Passes the first worker's progress to the driver, through a file that no other worker writes."""
 
     def __init__(self, file: Location) -> None:
         self._file = file
+        self._is_writer = ray.train.get_context().get_world_rank() == 0
         self._written = 0.0
 
     def __call__(self, done: float, total: float) -> None:
-        if time.monotonic() - self._written > _SECONDS_BETWEEN_REPORTS:
-            self._file.write_json([done, total])
+        if self._is_writer and time.monotonic() - self._written > _SECONDS_BETWEEN_REPORTS:
+            with suppress(OSError):  # A busy store costs one update of the progress bar, not the training.
+                self._file.write_json([done, total])
             self._written = time.monotonic()
 
 
 def _join_process_group() -> None:
-    """In place of `TorchTrainer`'s, which listens on every interface and picks its backend without seeing a worker."""
+    """`TorchTrainer` would listen on every interface, and choose the backend without looking at a worker's device."""
     context = ray.train.get_context()
     rank, size = context.get_world_rank(), context.get_world_size()
     if size == 1:

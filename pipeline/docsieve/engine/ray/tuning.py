@@ -13,7 +13,7 @@ from ray.tune.search import Searcher
 
 from docsieve.config.sweep import Asha
 from docsieve.engine.ray.resources import NodeWatchdog, Workers
-from docsieve.engine.ray.threads import use_threads
+from docsieve.engine.ray.worker import limit_hardware
 from docsieve.errors import DocsieveError
 from docsieve.progress import Report
 from docsieve.store.location import Location
@@ -21,7 +21,7 @@ from docsieve.sweeps.search import Search
 from docsieve.sweeps.trials import Result, RunTrial, Trial
 
 _RESTARTS = 3
-_NO_LAST_EPOCH = 1 << 30  # ASHA wants one, and each trial has its own.
+_NO_LAST_EPOCH = 1 << 30  # ASHA's max_t. Each trial ends at its own last epoch.
 
 
 def run_trials(
@@ -46,11 +46,11 @@ def run_trials(
     }
     with patch.dict(os.environ, environment):
         tune.run(  # Not `Tuner`, which pickles the searcher and the callbacks for a resume of its own.
-            _trainable(run, workers.threads),
+            _trainable(run, workers),
             resources_per_trial=tune.PlacementGroupFactory([workers.each]),
             search_alg=searcher,
-            scheduler=_AshaForEach(asha, searcher.trials),
-            callbacks=[_EachStep(search, watchdog, report)],
+            scheduler=_AshaPerDatasetAndModel(asha, searcher.trials),
+            callbacks=[_ProgressAndWatchdog(search, watchdog, report)],
             num_samples=-1,
             reuse_actors=True,
             max_failures=_RESTARTS,
@@ -63,9 +63,9 @@ def run_trials(
         )
 
 
-def _trainable(run: RunTrial, threads: int) -> Any:
+def _trainable(run: RunTrial, workers: Workers) -> Any:
     def trainable(config: dict[str, Any]) -> None:
-        use_threads(threads)
+        limit_hardware(workers.threads, workers.gpus)
         trial: Trial = pickle.loads(config["trial"].content)
 
         def watch(epochs: int, brier: float) -> None:
@@ -81,8 +81,8 @@ def _trainable(run: RunTrial, threads: int) -> Any:
     return trainable
 
 
-class _Pickled:
-    """Tune copies a trial's config, and spells it out in names and logs."""
+class _OpaqueTrial:
+    """A pickled trial, as Tune would deep-copy a plain one and spell it out in names and logs."""
 
     def __init__(self, trial: Trial) -> None:
         self.content = pickle.dumps(trial)
@@ -100,7 +100,7 @@ class _Searcher(Searcher):
         if len(self.trials) >= self._most or not (trial := self._search.take()):
             return None
         self.trials[trial_id] = trial
-        return {"trial": _Pickled(trial)}
+        return {"trial": _OpaqueTrial(trial)}
 
     def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
         if error or not result:
@@ -113,7 +113,7 @@ class _Searcher(Searcher):
         """Nothing to save."""
 
 
-class _AshaForEach(FIFOScheduler):
+class _AshaPerDatasetAndModel(FIFOScheduler):
     """Scores compare only within a data set, and epochs only within a kind of model, so each pair has its own ASHA."""
 
     def __init__(self, asha: Asha, trials: dict[str, Trial]) -> None:
@@ -133,10 +133,10 @@ class _AshaForEach(FIFOScheduler):
         return self._schedulers[ours.data, ours.settings.model]
 
 
-class _EachStep(tune.Callback):
+class _ProgressAndWatchdog(tune.Callback):
     def __init__(self, search: Search, watchdog: NodeWatchdog, report: Report) -> None:
-        self._search, self._vigil, self._report = search, watchdog, report
+        self._search, self._watchdog, self._report = search, watchdog, report
 
     def on_step_end(self, iteration: int, trials: list[Any], **info: Any) -> None:
         self._report(*self._search.progress)
-        self._vigil.check()
+        self._watchdog.check()
