@@ -1,11 +1,7 @@
-import base64
-import io
 import json
-import re
 
 import numpy as np
 import pytest
-from matplotlib.image import imread
 from scipy.sparse import csr_array
 
 import toy
@@ -40,7 +36,7 @@ def test_sampling_by_weight_raises_the_same_label_share():
 
 def test_the_extras_are_off_by_default(model):
     metrics = json.loads((model / "metrics.json").read_text())
-    assert metrics["graph"] is metrics["text_edges"] is None and "<img" not in (model / "report.html").read_text()
+    assert metrics["graph"] is metrics["text_edges"] is None and "t-SNE" not in (model / "report.html").read_text()
 
 
 @pytest.mark.parametrize("depth", [1, 2])
@@ -52,8 +48,7 @@ def test_the_extras_reach_the_report_and_labels_stay_text(depth, encoder, cache,
     result = toy.train(data, tmp_path / "model", encoder, cache, finetune__enabled=False, gnn__depth=depth, **report)
 
     page = (tmp_path / "model/report.html").read_text()
-    assert "t-SNE of 30 test texts" in page and "<li>$x^$" in page and "<script>" not in page
-    assert imread(io.BytesIO(base64.b64decode(re.search('base64,([^"]+)', page)[1]))).shape[1] > 1000
+    assert "t-SNE of 30 test texts" in page and "<title>$x^$" in page and "<script>" not in page
     graph = json.loads((tmp_path / "model/metrics.json").read_text())["graph"]
     assert graph["texts"] == result.rows["train"] and f"{graph['edges']:,} edges" in page
 
@@ -65,15 +60,16 @@ def test_iigat_gets_the_plot_too(corpus, encoder, cache, word_vectors, tmp_path,
     assert result.graph is None and "report.graph describes PaSIG" in caplog.text
 
 
-def test_the_sample_keeps_each_vector_with_its_label(monkeypatch):
-    monkeypatch.setattr(tsne, "draw", lambda points, labels: (points, np.array(labels)))
+def test_the_sample_keeps_each_vector_with_its_label():
     classes = np.random.default_rng(0).integers(0, 2, 500)
     vectors = np.random.default_rng(1).normal(50 * classes[:, None], 1, (500, 4))
-    points, labels = tsne.tsne_plot(np.array_split(vectors, 7), list(map(str, classes)), most=60, seed=0)
+    clusters = tsne.tsne_plot(np.array_split(vectors, 7), list(map(str, classes)), most=60, seed=0).clusters
+    points = np.concatenate([cluster.points for cluster in clusters])
+    labels = np.array([cluster.label for cluster in clusters for _ in cluster.points])
     distances = np.linalg.norm(points[:, None] - points, axis=2)
     assert len(points) == 60 and (labels[distances.argsort()[:, 1]] == labels).all()
 
 
 def test_equal_vectors_and_more_classes_than_symbols_are_plotted():
     plot = tsne.tsne_plot([np.zeros((110, 1), np.float32)], list(map(str, range(110))), most=110, seed=0)
-    assert plot.png.startswith(b"\x89PNG") and (plot.texts, len(plot.labels)) == (110, 100)
+    assert (plot.texts, len(plot.clusters), len(plot.rarer)) == (110, 100, 10) and np.isfinite(plot.rarer).all()

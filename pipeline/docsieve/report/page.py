@@ -10,8 +10,11 @@ def render(template: str, **values: Any) -> str:
         loader=PackageLoader("docsieve.report"),
         autoescape=True,
         undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
     )
-    environment.filters.update(percent="{:.1%}".format, thousands="{:,}".format)
-    return environment.get_template(template).render(values)
+    environment.filters.update(percent="{:.1%}".format, whole_percent=_whole_percent, thousands="{:,}".format)
+    return "".join(filter(str.strip, environment.get_template(template).render(values).splitlines(keepends=True)))
+
+
+def _whole_percent(share: float) -> str:
+    """For sentences. It never rounds to all or to none."""
+    return f"{share:.0%}" if 0.01 <= share <= 0.99 or share in (0, 1) else "under 1%" if share < 0.5 else "over 99%"

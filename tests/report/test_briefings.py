@@ -1,0 +1,83 @@
+"""The sentences that open each page."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+import pytest
+
+from docsieve.report.charts import Axis
+from docsieve.report.run_page import render_run_page
+from pages import model_page, result, said, summary
+
+FORMAT_1 = Path(__file__).parents[1] / "stored/format-1"
+EVEN = {(label, label): 300 for label in "abc"} | {("a", "b"): 2}
+MIXED_UP = {("a", "a"): 600, ("b", "b"): 180, ("c", "c"): 40, ("c", "b"): 60, ("b", "c"): 20}
+
+
+def test_a_models_page_names_the_weak_class_and_what_to_do():
+    page = model_page(result(MIXED_UP))
+    assert "On 900 test texts the model was right 91% of the time. On new texts like them, expect 89% to 93%." in said(
+        page, "right"
+    )
+    assert "On the 94% that it was surest of, it was right 97% of the time." in said(page, "right")
+    assert "weakest on c and b. It found 40% of the 100 texts of c." in said(page, "weak")
+    assert "mix up b and c: 80 times" in said(page, "weak")
+    assert all(step in said(page, "next") for step in ("--label-map", "docsieve suggest", "--precision 0.95"))
+
+
+def test_a_good_model_gets_no_false_alarm_and_is_not_called_perfect():
+    page = model_page(result(EVEN))
+    assert "right over 99% of the time" in said(page, "right") and "No class is clearly weaker" in said(page, "weak")
+    assert said(page, "next").startswith("If that is right often enough")
+
+
+def test_a_few_texts_earn_no_verdict():
+    page = model_page(result({("a", "a"): 9, ("b", "b"): 8, ("b", "a"): 2, ("c", "a"): 1}))
+    assert "No class is clearly weaker than the others. One class has too few texts to judge." in said(page, "weak")
+    assert said(page, "next").startswith("Label a few hundred new texts")
+
+
+def test_a_model_without_test_texts_or_any_scores_says_so():
+    assert "a little optimistic" in said(model_page(result(EVEN, test=None)), "right")
+    assert "not known" in said(model_page(result(EVEN, test=None, validation=None, parts={})), "right")
+
+
+def test_a_models_page_says_what_changed_and_claims_no_win():
+    good, poor = result(EVEN | {("d", "d"): 5}, "a" * 16), result(MIXED_UP)
+    worse, better = model_page(poor, previous=good), model_page(good, previous=poor)
+    assert "No longer scored: d." in said(worse, "changed") and "rollback" in said(worse, "next")
+    assert "right 91% of the time, on 900 test texts. Only a comparison on the same texts" in said(better, "changed")
+    assert "first time: d." in said(better, "changed") and "rollback" not in said(better, "next")
+    assert "Nothing has changed" in said(model_page(poor, previous=poor), "changed")
+
+
+def test_a_nights_page_says_what_changed_since_the_last_one():
+    earlier = [asdict(summary(1, {"a": 500, "b": 500}, model="a" * 16)), {"damaged": True}, asdict(summary(3, {}))]
+    page = render_run_page(summary(4, {"a": 400, "b": 1000, "c": 600}, alert=True), earlier, asdict(result(MIXED_UP)))
+    assert "right 91% of the time. These texts are unlike those" in said(page, "right")
+    assert "weakest on c" in said(page, "weak") and "Texts are shorter." in said(page, "next")
+    assert "On 1 March there were 1,000 rows" in said(page, "changed") and "replaced" in said(page, "changed")
+    assert "a, from 50% of the texts to 20%" in said(page, "changed")
+    assert (page.count("<polyline"), page.count('class="ring"')) == (4, 4)
+
+
+def test_a_quiet_night_asks_for_nothing_and_borrows_no_other_models_score():
+    other = asdict(result(MIXED_UP, "a" * 16))
+    page = render_run_page(summary(2, {"a": 55, "b": 45}), [asdict(summary(1, {"a": 45, "b": 55}))], other)
+    assert "No label's share has clearly changed" in said(page, "changed") and said(page, "next") == "Nothing."
+    assert "91%" not in page
+
+
+def test_the_first_formats_summaries_and_metrics_are_read():
+    night, metrics = (json.loads((FORMAT_1 / name).read_text()) for name in ("out/summary.json", "pasig/metrics.json"))
+    page = render_run_page(summary(1, {"login": 9}, model=metrics["model_id"]), [night], metrics)
+    assert "On 11 test texts" in said(page, "right") and "On 4 January there were 3 rows" in said(page, "changed")
+
+
+@pytest.mark.parametrize("values", [[0], [1, 1], [-2, 0], [0.001, 0.003], [3, 2_500_000], [1e-5, 1e30]])
+def test_an_axis_holds_its_values_and_its_ticks_differ(values):
+    axes = [Axis.over("", values, unit) for unit in ("", "%", "#")]
+    for axis in axes + ([Axis.logarithmic("", values)] if min(values) > 0 else []):
+        assert all(-1e-6 <= axis.place(value) <= 1 + 1e-6 for value in values)
+        assert 2 <= len({text for _, text in axis.ticks}) == len(axis.ticks) <= 7
