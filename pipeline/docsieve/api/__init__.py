@@ -1,0 +1,1 @@
+"""Training and evaluating from Python, on files and on frames."""
