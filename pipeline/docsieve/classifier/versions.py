@@ -218,8 +218,9 @@ def _add_version(
     """`config` is the version's config.json, if it has been saved before. Its bytes are never written anew."""
     history = read_history(model)
     live, weights = _keep_live(model, history), manifest.folder(model)
-    # The same model again takes its own place in the history, and so pushes no other out.
-    previous = live and (live.record.previous if live.model_id == manifest.model_id else live.model_id)
+    previous = live.model_id if live else None
+    if live and previous == manifest.model_id:  # The same model again takes its own place, and pushes no other out.
+        previous = live.record.previous
     record = Record(manifest.model_id, weights.name, _timestamp(datetime.now(UTC)), previous, promoted_from)
     version, weights_are_new = Version(record, _next_folder(model)), not weights.exists()
     try:
@@ -280,7 +281,7 @@ def _switch(model: Location, lock: FileLock | Lease, version: Version, fallback:
                 if (model / name).info().is_file:
                     (model / name).remove()
             for name, file in staged.items():
-                model.filesystem.move(file.path, (model / name).path)
+                file.move_to(model / name)
         except BaseException:
             with suppress(OSError, TemporaryError):
                 if fallback:
