@@ -25,7 +25,8 @@ def split_of(corpus):
 
 def test_new_rows_and_another_order_move_no_old_row(shard):
     rows = toy.rows(600)
-    before, after = split_of(shard(train=rows[:400])), split_of(shard(train=sorted(rows, key=lambda row: row["label"])))
+    before = split_of(shard({"split__test": 0.1}, train=rows[:400]))
+    after = split_of(shard({"split__test": 0.1}, train=sorted(rows, key=lambda row: row["label"])))
     assert before.items() <= after.items()
     assert 40 < list(after.values()).count("validation") < 80
     assert 40 < list(after.values()).count("test") < 80
@@ -39,7 +40,7 @@ def test_equal_texts_stay_in_one_split(shard):
 
 def test_a_group_stays_in_one_split(shard):
     rows = [{**row, "thread": str(number % 60)} for number, row in enumerate(toy.rows(300))]
-    splits = split_of(shard({"data__group_column": "thread"}, train=rows))
+    splits = split_of(shard({"data__group_column": "thread", "split__test": 0.1}, train=rows))
     assert len({(row["thread"], splits[row["text"]]) for row in rows}) == 60
     assert len(set(splits.values())) == 3
 

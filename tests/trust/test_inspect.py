@@ -8,10 +8,10 @@ from transformers import BertTokenizer
 import toy
 from docsieve.cli import main
 from docsieve.encoder.tokens import Tokenizer
+from docsieve.evaluation.inspection import findings
 from docsieve.evaluation.inspection.checks import unread_texts
 from docsieve.evaluation.inspection.findings import Rows
 from docsieve.store.location import Location
-from docsieve.workflows import inspect as recipe
 
 
 @pytest.fixture
@@ -63,7 +63,7 @@ def test_each_planted_fault_is_found(inspect):
 
 
 def test_a_large_corpus_is_sampled_and_its_repeats_are_still_all_found(inspect, monkeypatch):
-    monkeypatch.setattr(recipe, "_SAMPLE_TEXTS", 100)
+    monkeypatch.setattr(findings, "_SAMPLE_TEXTS", 100)
     found = inspect("--json", train=toy.rows(600), test=toy.rows(50))
     assert 40 < found["sampled"] < 120
     assert found["findings"]["duplicates_across_splits"]["count"] == 50

@@ -84,7 +84,8 @@ def test_every_way_of_saving_lists_gives_the_same_corpus(tmp_path):
         assert corpus.labels == ("billing", "login", "shipping")
         np.testing.assert_array_equal(corpus.classes("train"), found[0].classes("train"))
     assert found[0].classes("train").sum(axis=1).max() == 2
-    assert 'pass --label-separator "|"' in shard(tmp_path / "joined.csv").notes[-1]
+    with pytest.raises(DocsieveError, match=r'pass --label-separator "\|"'):
+        shard(tmp_path / "joined.csv")
 
 
 def test_a_real_list_of_two_numbers_is_two_labels(tmp_path):

@@ -10,7 +10,9 @@ _EXAMPLES = 5
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("data", metavar="DATA", help="as for train")
+    parser.add_argument("data", nargs="+", metavar="DATA", help="as for train")
+    parser.add_argument("--corrections", metavar="FILE", help="as for train")
+    parser.add_argument("--label-map", metavar="FILE.csv", help="as for train")
     parser.add_argument("--encoder", metavar="NAME_OR_FOLDER", help="the one that you will train with")
     parser.add_argument("--group-column", metavar="NAME", help="rows with the same value stay in one split")
     add_reading_flags(parser, labelled=True)
@@ -18,12 +20,16 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Outcome:
     from docsieve.config.loading import resolve
+    from docsieve.corpus.training_data import TrainingData
     from docsieve.store.cache import Cache
     from docsieve.store.location import Location
     from docsieve.workflows.inspect import inspect
 
     settings = resolve({"data": reading_flags(args)}, {} if args.encoder is None else {"encoder.name": args.encoder})
-    found = inspect(Location.of(args.data), settings, Cache.at(args.cache_dir))
+    corrections, label_map = (None if own is None else Location.of(own) for own in (args.corrections, args.label_map))
+    data = TrainingData(tuple(map(Location.of, args.data)), corrections=corrections, label_map=label_map)
+    with Cache.open(args.cache_dir) as cache:
+        found = inspect(data, settings, cache)
     rows = [
         ["rows", ", ".join(f"{count:,} {split}" for split, count in found.rows.items())],
         ["classes", f"{len(found.classes):,}" + ", several for a text" * found.several_labels],

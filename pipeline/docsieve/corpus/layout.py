@@ -13,7 +13,18 @@ _WORDS = {"train": "train|training", "validation": "validation|valid|val|dev|eva
 _NUMBERING = re.compile(r"[0-9a-f]{8,}|\d+")
 
 
-def training_files(data: Location) -> dict[str, list[InputFile]]:
+def training_files(*inputs: Location) -> dict[str, list[InputFile]]:
+    """The files of each split that the inputs have between them, each once. A held-out file is never trained on."""
+    found = [_split_files(data) for data in inputs]
+    roles = {file.source: split for split in SPLITS for own in found for file in own.get(split, ())}
+    splits = {
+        split: {file.source: file for own in found for file in own.get(split, ()) if roles[file.source] == split}
+        for split in SPLITS
+    }
+    return {split: list(files.values()) for split, files in splits.items() if files or split == "train"}
+
+
+def _split_files(data: Location) -> dict[str, list[InputFile]]:
     """The files of each split that `data` has. Where it names no split, all of it is training data."""
     files = find_files([data])
     places = _places(data, files)

@@ -1,8 +1,8 @@
-"""The first stage: read a labelled corpus, validate it, split it and shard it."""
+"""The first stage: read a labelled corpus, give its rows their classes, split it and shard it."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
 from functools import partial
 
 import numpy as np
@@ -10,43 +10,49 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import scipy
 
-from docsieve.config.reading import ReadSettings
 from docsieve.config.settings import Settings
+from docsieve.corpus.corpus_labels import CorpusLabels
+from docsieve.corpus.corrections import Correction, Corrections
 from docsieve.corpus.files import InputFile
-from docsieve.corpus.labels import Labelling, look_alikes, unsplit_labels
+from docsieve.corpus.label_map import LabelMap, read_label_map
+from docsieve.corpus.labelled_rows import NO_LABEL, describe_left_out
+from docsieve.corpus.labels import Labelling, label_key
 from docsieve.corpus.layout import training_files
+from docsieve.corpus.listing import find_files
+from docsieve.corpus.near_copies import Sketch, group_keys, passage_stride
+from docsieve.corpus.pieces import ROWS, Piece, added_pieces, engine_for, file_identity, read_pieces
 from docsieve.corpus.public import fetch
-from docsieve.corpus.reader import Part, read_part, split_file
-from docsieve.corpus.shards import Corpus, class_column, class_numbers
-from docsieve.corpus.splits import SPLITS, Cut, check_classes, class_spellings, hash_keys, label_key
+from docsieve.corpus.shards import (
+    UNLABELLED,
+    Corpus,
+    Input,
+    Note,
+    ShardEntry,
+    class_column,
+    class_numbers,
+    read_shards,
+    write_shard,
+)
+from docsieve.corpus.splits import ALWAYS_TRAINING, SPLITS, Cut
 from docsieve.corpus.training_data import TrainingData
-from docsieve.engine.local import Engine, LocalEngine, gather
-from docsieve.errors import DocsieveError
+from docsieve.corpus.unlabelled import with_unlabelled
+from docsieve.engine.local import Engine, gather
 from docsieve.progress import log, progress
 from docsieve.store.cache import Cache
-from docsieve.store.digests import file_digest
 from docsieve.store.location import Location
 
-_TASK_BYTES = 16 << 20
-_SHARD_BYTES = 128 << 10, 4 << 20  # Enough shards to share a small corpus out, and not too many for a large one.
-_MOST_REJECTED = 0.5
+_LEFT_OUT = -1
+_NAMED_CORRECTIONS = 10
 
 
 @dataclass(frozen=True)
-class _Reading:
-    """One worker's parts, all from the files of one split."""
+class _Placed:
+    """A piece's rows, ready to be written."""
 
-    split: str
-    number: int
-    parts: Sequence[Part]
-    shard_bytes: int
-
-
-@dataclass
-class _Read:
-    pieces: list[Location] = field(default_factory=list)
-    rows: int = 0
-    left_out: Counter[str] = field(default_factory=Counter)
+    texts: Location
+    splits: np.ndarray
+    """Each row's position in `SPLITS`, or `_LEFT_OUT`."""
+    columns: pa.Table
 
 
 def demo_corpus(cache: Cache) -> Location:
@@ -54,168 +60,181 @@ def demo_corpus(cache: Cache) -> Location:
 
 
 def read_corpus(engine: Engine, cache: Cache, data: TrainingData, settings: Settings) -> Corpus:
-    return shard_corpus(
-        engine, cache, training_files(data.labelled[0] if data.labelled else demo_corpus(cache)), settings
+    """Everything is listed first, so that a wrong path costs no time."""
+    files = training_files(*data.labelled or [demo_corpus(cache)])
+    sides = {"corrections": data.corrections, "label_map": data.label_map}
+    files |= {role: find_files([place]) for role, place in sides.items() if place}
+    unlabelled = find_files(data.unlabelled)
+    corpus = shard_corpus(engine, cache, files, settings)
+    return with_unlabelled(engine, cache, corpus, files["train"], unlabelled, settings)
+
+
+def shard_corpus(engine: Engine, cache: Cache, files: Mapping[str, list[InputFile]], settings: Settings) -> Corpus:
+    """`files` has the splits that the data gives, and perhaps `corrections` and `label_map`."""
+    listed = [(role, file, file_identity(file)) for role, found in files.items() for file in found]
+    shares = settings.split.model_dump(exclude={"unlabelled"})
+    key = [[(role, identity) for role, _, identity in listed], settings.data, shares]
+    workers = engine_for(engine, [file for _, file, _ in listed])
+    folder = cache.stage("corpus", 4, key, partial(_build, workers, files, settings))
+
+    index = (folder / "corpus.json").read_json()
+    corpus = Corpus(
+        labels=tuple(index["labels"]),
+        shards={split: read_shards(folder, split, index["shards"][split]) for split in SPLITS} | {UNLABELLED: ()},
+        left_out=index["left_out"],
+        notes=tuple(Note(**note) for note in index["notes"]),
+        labelling=Labelling(**index["labelling"]),
+        validation_was_cut=index["validation_was_cut"],
+        label_map=index["label_map"],
+        inputs=tuple(
+            Input(role, file.source, identity["digest"], rows)
+            for (role, file, identity), rows in zip(listed, index["input_rows"], strict=True)
+        ),
     )
-
-
-def shard_corpus(engine: Engine, cache: Cache, files: dict[str, list[InputFile]], settings: Settings) -> Corpus:
-    def build(folder: Location) -> None:
-        readings = [reading for split in files for reading in _readings(split, files[split], settings.data)]
-        # One task's worth of data is read here at once, so that a mistake in it does not wait for a cluster.
-        small = sum(file.size for found in files.values() for file in found) < _TASK_BYTES
-        workers = LocalEngine() if small else engine
-        with progress("Reading the corpus") as report:
-            read = gather(workers.map(partial(_read, folder / "raw", settings.data), readings), len(readings), report)
-        for split in files:
-            _check_readable(split, [found for one, found in zip(readings, read, strict=True) if one.split == split])
-        pieces = [piece for found in read for piece in found.pieces]
-        left_out = sum((found.left_out for found in read), Counter[str]())
-        _split(workers, folder, pieces, files, left_out, settings)
-        (folder / "raw").remove()
-
-    content = {split: [_identity(file) for file in found] for split, found in files.items()}
-    corpus = Corpus.read(cache.stage("corpus", 3, [content, settings.data, settings.split], build))
     sizes = ", ".join(f"{corpus.rows(split):,} {split}" for split in SPLITS)
     log.info("%s texts, in %d classes%s", sizes, len(corpus.labels), ", several for a text" * corpus.labelling.several)
-    for note in (*corpus.notes, *look_alikes(corpus.labels)):
-        log.warning("%s", note)
+    for note in corpus.notes:
+        (log.warning if note.warns else log.info)("%s", note.message)
     return corpus
 
 
-def group_parts(files: Sequence[InputFile], settings: ReadSettings, task_bytes: int) -> list[list[Part]]:
-    """The files' parts in order, with small files put together so that each group is worth a task."""
-    groups: list[list[Part]] = []
-    room = 0
-    for file in files:
-        for part in split_file(file, settings, task_bytes):
-            if room < file.size or not groups:
-                groups.append([])
-                room = task_bytes
-            groups[-1].append(part)
-            room -= file.size
-    return groups
+def _build(engine: Engine, files: Mapping[str, list[InputFile]], settings: Settings, folder: Location) -> None:
+    label_map = read_label_map(files["label_map"], settings.data.encoding) if "label_map" in files else {}
+    corrections = Corrections.read(files.get("corrections", ()), settings.data)
+    given = {split: files[split] for split in SPLITS if split in files}
+    pieces, left_out = read_pieces(engine, folder / "raw", given, settings.data, corrections)
+    corrected = _rows(pieces).filter(pc.field("correction").is_valid())
+    unmatched = corrections.unmatched(corrected)
+    added = added_pieces(folder / "raw", [item for item in unmatched if item.text])
 
+    labels = CorpusLabels.of([*pieces, *added], settings.data, label_map)
+    training = [piece for piece in pieces if piece.split == "train"]
+    held_out = [piece for piece in pieces if piece.split != "train" and piece.split in labels.splits]
+    groups, splits = _cut(engine, training, added, labels, settings)
+    groups = np.concatenate([groups, _rows(held_out)["key"]])
+    splits = np.concatenate([splits, *(np.full(len(piece), SPLITS.index(piece.split)) for piece in held_out)])
 
-def labelled_rows(parts: Sequence[Part], settings: ReadSettings, left_out: Counter[str]) -> Iterator[pa.Table]:
-    """The rows that have a text and a label. The others are counted in `left_out`."""
-    for part in parts:
-        for batch in read_part(part, settings, labelled=True):
-            left_out.update(reason.partition(":")[0] for reason in batch.rejected["reason"].to_pylist())
-            rows = batch.documents.filter(pc.utf8_trim_whitespace(pc.field("label")) != "")
-            left_out += Counter({"no label": len(batch.documents) - len(rows)})
-            if len(rows):
-                yield rows
-
-
-def split_keys(rows: pa.Table) -> np.ndarray:
-    """The hash by which each of `labelled_rows` is put in a split."""
-    pairs = zip(rows["group"].to_pylist(), rows["text"].to_pylist(), strict=True)
-    return hash_keys(group or text for group, text in pairs)
-
-
-def plan_cut(
-    cells: Sequence[str], keys: np.ndarray, given: Collection[str], settings: Settings
-) -> tuple[Labelling, Cut, Counter[str]]:
-    """From the training file's label cells and `split_keys`. Also counts the labels that stay in training."""
-    labelling = Labelling.of(cells, settings.data.label_separator)
-    lists = labelling.read(cells)
-    labels, hashes = [label for own in lists for label in own], keys.repeat(np.fromiter(map(len, lists), int))
-    names = sorted({label_key(label) for label in set(labels)})
-    classes = class_numbers(labels, names)
-    check_classes(np.bincount(classes), names, settings.data.label_column)
-    cut = Cut.plan(hashes, classes, given, settings.split)
-    return labelling, cut, Counter(label for label, split in zip(labels, cut.splits(hashes), strict=True) if split == 0)
-
-
-def describe_left_out(left_out: Counter[str]) -> str:
-    reasons = "; ".join(f"{reason} ({count:,})" for reason, count in left_out.most_common(5))
-    return f"Rows left out: {left_out.total():,}. Reasons: {reasons}."
-
-
-def _identity(file: InputFile) -> list[str | bool | None]:
-    """All that decides which rows a file gives."""
-    return [file.location.name, file.folder, file.alone, file_digest(file.location)]
-
-
-def _readings(split: str, files: list[InputFile], settings: ReadSettings) -> Iterator[_Reading]:
-    shard_bytes = int(np.clip(sum(file.size for file in files) // 8, *_SHARD_BYTES))
-    for number, parts in enumerate(group_parts(files, settings, _TASK_BYTES)):
-        yield _Reading(split, number, parts, shard_bytes)
-
-
-def _read(folder: Location, settings: ReadSettings, reading: _Reading) -> _Read:
-    read = _Read()
-    for rows in _even_pieces(labelled_rows(reading.parts, settings, read.left_out), reading.shard_bytes):
-        read.pieces.append(folder / f"{reading.split}-{reading.number:05}-{len(read.pieces):05}.parquet")
-        read.pieces[-1].write_table(rows.select(["text", "label"]).append_column("hash", [split_keys(rows)]))
-        read.rows += len(rows)
-    return read
-
-
-def _check_readable(split: str, read: list[_Read]) -> None:
-    left_out = sum((found.left_out for found in read), Counter[str]())
-    unread = left_out.total() - left_out["no label"]
-    if unread > _MOST_REJECTED * (unread + sum(found.rows for found in read)):
-        raise DocsieveError(
-            f"Most rows of the {split} split cannot be read. {describe_left_out(left_out)} Check its files and columns."
-        )
-
-
-def _even_pieces(tables: Iterator[pa.Table], size: int) -> Iterator[pa.Table]:
-    """The same rows, cut each time their texts pass a multiple of `size` bytes, however they were batched."""
-    held: list[pa.Table] = []
-    total = 0
-    for table in tables:
-        ends = total + np.cumsum(pc.binary_length(table["text"]), dtype=np.int64)
-        start = 0
-        for last in np.flatnonzero(np.diff(ends // size, prepend=total // size)).tolist():
-            yield pa.concat_tables([*held, table[start : last + 1]]).combine_chunks()
-            held, start = [], last + 1
-        held += [table[start:]] if start < len(table) else []
-        total = ends[-1]
-    if held:
-        yield pa.concat_tables(held).combine_chunks()
-
-
-def _split(
-    engine: Engine,
-    folder: Location,
-    pieces: list[Location],
-    given: dict[str, list[InputFile]],
-    left_out: Counter[str],
-    settings: Settings,
-) -> None:
-    tables = [piece.read_table(["label", "hash"]) for piece in pieces if piece.name.startswith("train")]
-    cells = [cell for table in tables for cell in table["label"].to_pylist()]
-    hashes = np.concatenate([np.empty(0), *(table["hash"] for table in tables)])
-    labelling, cut, trained = plan_cut(cells, hashes, given, settings)
-    spellings = class_spellings(trained)
-    names = [found[0].strip() for found in spellings]
+    pieces = [*training, *added, *held_out]
+    sources = [file.source for found in files.values() for file in found]
+    placed = list(_place(pieces, labels, groups, splits, sources))
     with progress("Splitting the corpus") as report:
-        write = partial(_write_shards, folder, cut, names, labelling)
-        written = gather(engine.map(write, pieces), len(pieces), report)
+        written = gather(engine.map(partial(_write_shards, folder), placed), len(placed), report)
+    (folder / "raw").remove()
 
-    notes = [f"One class, whatever the case and spaces: {found}." for found in spellings if len(found) > 1]
-    notes += [describe_left_out(left_out)] if left_out else []
+    left_out += Counter({NO_LABEL: sum(int((own.splits == _LEFT_OUT).sum()) for own in placed)})
     shards = {split: [entries[split] for entries in written if split in entries] for split in SPLITS}
-    notes += [f"The {split} split is empty: the data is too small." for split in SPLITS[1:2] if not shards[split]]
-    notes += [] if labelling.several else unsplit_labels(names)
-    index = {"labels": names, "shards": shards, "left_out": left_out, "notes": notes, "labelling": asdict(labelling)}
-    (folder / "corpus.json").write_json(index | {"validation_was_cut": "validation" not in given})
+    notes = [*labels.notes, *_split_notes(given, labels.splits, shards, left_out)]
+    if "corrections" in files:
+        notes += _correction_notes(corrected, unmatched, labels.labelling, LabelMap(label_map))
+    used = Counter(_rows(pieces)["source"].to_pylist()) | Counter(item.source for item in corrections.items)
+    index = {
+        "labels": labels.names,
+        "shards": shards,
+        "left_out": left_out,
+        "notes": list(map(asdict, notes)),
+        "labelling": asdict(labels.labelling),
+        "validation_was_cut": "validation" not in labels.splits,
+        "label_map": label_map,
+        "input_rows": [
+            len(label_map) if role == "label_map" else used[f.source] for role in files for f in files[role]
+        ],
+    }
+    (folder / "corpus.json").write_json(index)
 
 
-def _write_shards(
-    folder: Location, cut: Cut, labels: list[str], labelling: Labelling, piece: Location
-) -> dict[str, dict[str, str | int]]:
-    table = piece.read_table()
-    origin = SPLITS.index(piece.name.partition("-")[0])
-    splits = np.full(len(table), origin) if origin else cut.splits(table["hash"].to_numpy())
-    classes = class_column(labelling.read(table["label"].to_pylist()), labels, labelling.several)
-    table = table.drop_columns("hash").append_column("class", classes)
-    entries: dict[str, dict[str, str | int]] = {}
-    for number in np.unique(splits):
-        name, rows = f"{SPLITS[number]}/{piece.name}", table.filter(splits == number)
-        (folder / name).write_table(rows)
-        entries[SPLITS[number]] = {"file": name, "rows": len(rows), "digest": file_digest(folder / name)}
-    return entries
+def _rows(pieces: Sequence[Piece]) -> pa.Table:
+    return pa.concat_tables([ROWS.empty_table(), *(piece.rows for piece in pieces)])
+
+
+def _cut(
+    engine: Engine, training: list[Piece], added: list[Piece], labels: CorpusLabels, settings: Settings
+) -> tuple[np.ndarray, np.ndarray]:
+    """The group and the split of each of these rows. An added row is trained on, unless it copies a held-out one."""
+    pieces, original = [*training, *added], sum(map(len, training))
+    rows = _rows(pieces)
+    groups = rows["key"].to_numpy()
+    if not settings.data.group_column:
+        lengths = rows["bytes"].to_numpy().astype(float)
+        stride = passage_stride(int(lengths.sum()))
+        lengths[original:] = np.inf  # So that no added row gives its key to a group of older ones.
+        with progress("Looking for near copies") as report:
+            sketching = engine.map(partial(_sketch, stride), [piece.file for piece in pieces])
+            groups = group_keys(groups, lengths, gather(sketching, len(pieces), report), stride)
+
+    lists = [own for piece in pieces for own in labels.of_rows(piece)]
+    owners = np.repeat(np.arange(len(lists)), list(map(len, lists)))
+    classes = class_numbers([label for own in lists for label in own], labels.names)
+    labelled = sum(int(labels.has_label(piece).sum()) for piece in training)
+    keys = np.where(np.isin(groups, groups[:original]), groups, ALWAYS_TRAINING)
+    return groups, Cut.plan(labelled, labels.splits, settings.split).splits(keys, owners, classes)
+
+
+def _sketch(stride: int, texts: Location) -> Sketch:
+    return Sketch.of(texts.read_table()["text"].combine_chunks(), stride)
+
+
+def _place(
+    pieces: Sequence[Piece], labels: CorpusLabels, groups: np.ndarray, splits: np.ndarray, sources: list[str]
+) -> Iterator[_Placed]:
+    """`groups` and `splits` have an entry for each row of the pieces."""
+    inputs = pc.index_in(_rows(pieces)["source"], pa.array(sources))
+    start = 0
+    for piece in pieces:
+        own, lists = slice(start, start + len(piece)), labels.of_rows(piece)
+        columns = {
+            "label": pa.array(lists, pa.list_(pa.string())),
+            "class": class_column(lists, labels.names, labels.labelling.several),
+            "group": groups[own],
+            "input": inputs[own],
+            **{name: piece.rows[name] for name in ("hash", "id", "row")},
+        }
+        yield _Placed(piece.file, np.where(labels.has_label(piece), splits[own], _LEFT_OUT), pa.table(columns))
+        start = own.stop
+
+
+def _write_shards(folder: Location, placed: _Placed) -> dict[str, ShardEntry]:
+    table = placed.columns.add_column(0, "text", placed.texts.read_table()["text"])
+    return {
+        split: write_shard(folder, f"{split}/{placed.texts.name}", table.filter(placed.splits == number))
+        for number, split in enumerate(SPLITS)
+        if number in placed.splits
+    }
+
+
+def _split_notes(
+    given: Mapping[str, list[InputFile]],
+    labelled: list[str],
+    shards: Mapping[str, list[ShardEntry]],
+    left_out: Counter[str],
+) -> Iterator[Note]:
+    for split, files in given.items():
+        if split not in labelled:
+            yield Note("no_labels", len(files), f"{files[0].relative} has no labels, so it is no {split} split.")
+    if left_out:
+        yield Note("left_out", left_out.total(), describe_left_out(left_out))
+    if not shards["validation"]:
+        yield Note("no_validation", 0, "The data is too small to cut a validation split from it.", warns=False)
+
+
+def _correction_notes(
+    corrected: pa.Table, unmatched: list[Correction], labelling: Labelling, renamed: LabelMap
+) -> Iterator[Note]:
+    before, after = (
+        [set(map(label_key, renamed(own))) for own in labelling.read(corrected[name].fill_null("").to_pylist())]
+        for name in ("corrected_from", "label")
+    )
+    changed = sum(old != new for old, new in zip(before, after, strict=True))
+    message = f"The corrections changed {changed:,} labels; {len(corrected) - changed:,} were right already."
+    yield Note("corrections", changed, message, warns=False)
+    outcomes = {
+        "added_corrections": ("were added as new rows", [item for item in unmatched if item.text]),
+        "unused_corrections": (
+            "have no text to add, so they are ignored",
+            [item for item in unmatched if not item.text],
+        ),
+    }
+    for kind, (outcome, items) in outcomes.items():
+        if items:
+            named = [f"row {item.row}" + f" (id {item.id})" * bool(item.id) for item in items[:_NAMED_CORRECTIONS]]
+            listed = ", ".join(named) + ", ..." * (len(items) > len(named))
+            yield Note(kind, len(items), f"{len(items):,} corrections matched no row and {outcome}: {listed}.")

@@ -8,11 +8,11 @@ from functools import partial
 import numpy as np
 import pyarrow.compute as pc
 
+from docsieve.corpus.passages import passages
 from docsieve.corpus.shards import Shard
 from docsieve.progress import log
 from docsieve.store.arrays import read_arrays, write_arrays
 from docsieve.store.location import Location
-from docsieve.text.passages import passages
 from docsieve.training.run import Run
 
 _MOST_CHARACTERS = 4000  # Of a validation text, which bounds memory.

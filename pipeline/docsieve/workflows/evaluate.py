@@ -15,11 +15,11 @@ from docsieve.config.answering import Answering
 from docsieve.config.loading import validated
 from docsieve.config.reading import ReadSettings
 from docsieve.config.run import RunOptions
+from docsieve.corpus.labelled_rows import describe_left_out, group_parts, labelled_rows
 from docsieve.corpus.labels import Labelling
 from docsieve.corpus.layout import evaluation_files
 from docsieve.corpus.reader import Part
 from docsieve.corpus.records import EXCERPT_CHARACTERS
-from docsieve.corpus.sharding import describe_left_out, group_parts, labelled_rows
 from docsieve.corpus.splits import label_key
 from docsieve.engine.choice import for_size, open_engine
 from docsieve.engine.local import gather
