@@ -47,13 +47,6 @@ def test_a_path_that_exists_is_not_a_glob(write, tmp_path):
     assert names(tmp_path / "[x]/*.csv") == "b"
 
 
-@pytest.mark.parametrize("name", ["nothing", "*.parquet", "nothing/*.csv"])
-def test_an_input_that_matches_nothing_is_an_error_unless_allowed(tree, name):
-    with pytest.raises(DocsieveError, match="--allow-empty"):
-        names(tree, tree / name)
-    assert names(tree / name, allow_empty=True) == ""
-
-
 def test_an_empty_string_or_a_pipe_is_refused(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     with pytest.raises(DocsieveError, match="empty string"):

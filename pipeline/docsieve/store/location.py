@@ -1,5 +1,6 @@
 """A file or folder on a local disk or an object store, behind one small interface."""
 
+import errno
 import json
 import os
 import posixpath
@@ -62,6 +63,11 @@ class Location:
         return not self.scheme
 
     @property
+    def is_addressable(self) -> bool:
+        """False for a key with `//` in it, which Arrow lists and cannot open."""
+        return self.is_local or "//" not in self.path
+
+    @property
     def name(self) -> str:
         return posixpath.basename(self.path)
 
@@ -70,7 +76,7 @@ class Location:
         return self.at(posixpath.dirname(self.path))
 
     def info(self) -> fs.FileInfo:
-        return self.filesystem.get_file_info(self.path)
+        return self.filesystem.get_file_info(self._addressable_path())
 
     def exists(self) -> bool:
         return bool(self.info().type != fs.FileType.NotFound)
@@ -80,8 +86,8 @@ class Location:
 
     def listing(self, *, recursive: bool = False) -> list[fs.FileInfo]:
         """What the folder holds, by path. Empty when there is no such folder."""
-        found = self.filesystem.get_file_info(fs.FileSelector(self.path, recursive=recursive, allow_not_found=True))
-        return sorted(found, key=lambda info: info.path)
+        selector = fs.FileSelector(self._addressable_path(), recursive=recursive, allow_not_found=True)
+        return sorted(self.filesystem.get_file_info(selector), key=lambda info: info.path)
 
     def make_dir(self) -> None:
         if self.is_local:  # Object stores have no folders.
@@ -102,6 +108,11 @@ class Location:
         self.parent.make_dir()
         with self._paced(), self.filesystem.open_output_stream(self.path, compression=None) as stream:
             stream.write(content)
+
+    def _addressable_path(self) -> str:
+        if not self.is_addressable:
+            raise OSError(errno.EINVAL, "A key with // in it cannot be opened. Copy it to a key without", str(self))
+        return self.path
 
     def _paced(self) -> AbstractContextManager[None]:
         return nullcontext() if self.is_local else paced(str(self))
@@ -125,7 +136,7 @@ class Location:
 
     def open(self) -> pa.NativeFile:
         """The file, for reading at any offset."""
-        return self.filesystem.open_input_file(self.path)
+        return self.filesystem.open_input_file(self._addressable_path())
 
     def read_bytes(self) -> bytes:
         with self.open() as stream:
