@@ -11,6 +11,8 @@ from docsieve.engine.choice import open_engine
 from docsieve.errors import TemporaryError
 from docsieve.store.location import Location
 
+pytestmark = pytest.mark.ray
+
 
 @pytest.fixture(scope="module")
 def _ray():
@@ -32,7 +34,8 @@ def hold(_ray):
         ray.util.remove_placement_group(group)
 
 
-def test_workers_fit_beside_another_job_and_a_full_cluster_is_named(hold, tmp_path):
+def test_workers_fit_beside_another_job_and_a_full_cluster_is_named(hold, tmp_path, monkeypatch):
+    monkeypatch.setattr("docsieve.engine.ray.resources._PLACEMENT_SECONDS", 2)
     with open_engine(RunOptions(wait=1), shared=[Location.of(tmp_path)]) as engine:
         hold(1)
         assert list(engine.map_with(lambda: os.getenv, ["OMP_NUM_THREADS"])) == [(0, "2")]

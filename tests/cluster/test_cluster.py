@@ -34,6 +34,8 @@ from docsieve.workflows.classify import classify
 from docsieve.workflows.train import train
 from docsieve.workflows.tune import run_sweep
 
+pytestmark = pytest.mark.ray
+
 
 class Nodes:
     def __init__(self):
@@ -244,8 +246,9 @@ def test_models_wait_for_a_gpu_node_and_graph_builders_keep_off_it(nodes, connec
     with connect(gpus=1, wait=60) as engine, meanwhile(add_when_asked):
         assert places(engine.map_with(lambda: where, range(4))) == set(gpu)
     with connect(wait=2) as engine:  # Without the hint, now that the node is there.
-        engine.train(lambda report: (tmp_path / "trainer").write_text(where()), lambda done, total: None)
-        assert (tmp_path / "trainer").read_text() == gpu[0]
+        trainer = tmp_path / "trainer"
+        engine.train(lambda report: trainer.write_text(where() + os.environ["CUDA_VISIBLE_DEVICES"]), print)
+        assert trainer.read_text() == f"{gpu[0]}0"
         builders = places(engine.map(lambda item: time.sleep(0.5) or where(), range(12)))
         assert len(builders) > 1 and gpu[0] not in builders
 
@@ -256,16 +259,17 @@ def test_models_wait_for_a_gpu_node_and_graph_builders_keep_off_it(nodes, connec
             list(engine.map_with(lambda: (tmp_path / "busy").touch() or time.sleep, [600]))
 
 
-def test_workers_obey_the_cap_get_the_stores_settings_and_check_the_disk(connect, tmp_path, monkeypatch):
+def test_workers_obey_the_cap_see_no_gpu_get_the_stores_settings_and_check_the_disk(connect, tmp_path, monkeypatch):
     def alone(item):
         (tmp_path / "busy").mkdir()  # An error, if another worker is here.
         time.sleep(0.2)
         (tmp_path / "busy").rmdir()
-        return os.environ.get("AWS_REGION")
+        return os.environ.get("AWS_REGION"), os.environ.get("CUDA_VISIBLE_DEVICES")
 
     monkeypatch.setenv("AWS_REGION", "eu-north-1")
     with connect(max_workers=1) as engine:
-        assert places(engine.map(alone, range(6))) == places(engine.map_with(lambda: alone, range(6))) == {"eu-north-1"}
+        assert places(engine.map(alone, range(6))) == {("eu-north-1", "")}
+        assert places(engine.map_with(lambda: alone, range(6))) == {("eu-north-1", "")}
         next(tmp_path.glob(".disk-*")).unlink()  # What a node sees that has a folder of its own at this path.
         with pytest.raises(DocsieveError, match=f"cannot see {tmp_path}"):
             list(engine.map(where, [0]))

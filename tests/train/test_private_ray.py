@@ -16,6 +16,8 @@ import toy
 from docsieve import Classifier
 from docsieve.engine.ray.session import private_environment
 
+pytestmark = pytest.mark.ray
+
 
 @pytest.fixture(scope="module")
 def watched(corpus, encoder, tmp_path_factory):

@@ -59,7 +59,7 @@ def find_inputs(
         try:
             search = _Search(location, os.path.basename(str(where)), exclude, tables)
             found = search.files()
-            if not found:
+            if not found and not search.names_a_superseded_file:  # As one of a shell's `table/*.parquet` may.
                 search.refuse_empty(allow_empty)
         except (UnicodeDecodeError, UnicodeEncodeError) as error:
             raise DocsieveError(f"The file name {error.object!r} is not UTF-8. Rename the file.") from error
@@ -67,6 +67,8 @@ def find_inputs(
             kind = TemporaryError if is_temporary(error) else DocsieveError
             raise kind(f"Cannot list {location}: {error}") from error
         files.update((file.source, file) for file in found)
+    if inputs and not files and not allow_empty:
+        search.refuse_empty(allow_empty)
     named_texts = [file for file in files.values() if file.alone and file.suffix == "txt"]
     if len(named_texts) > 1:  # As when a shell has expanded `*.txt`.
         files.update((file.source, replace(file, alone=False)) for file in named_texts)
@@ -122,6 +124,10 @@ class _Search:
                 "Passed over in %s, as notes, unfinished files, or dead or looping links: %s", self._root, names
             )
         return self._current(self._kept(_without_dataset_notes(files)))
+
+    @property
+    def names_a_superseded_file(self) -> bool:
+        return self._tables.is_superseded(str(self._location)) and self._top.type == FileType.File
 
     def refuse_empty(self, allow_empty: bool | None) -> None:
         """No files is an error unless it is allowed. A missing folder or bucket always is: a disk may be unmounted."""
