@@ -1,7 +1,7 @@
 # A Ray cluster on AWS: a head, and CPU and GPU workers that come and go with the work.
 # It has not been launched. docs/cluster.md says what to create first; fill in each CHANGE-ME.
 cluster_name: docsieve
-auth_mode: token
+auth_mode: token  # `ray up` sends this machine's token to every node, and makes one if there is none.
 max_workers: 12
 upscaling_speed: 2.0
 idle_timeout_minutes: 5

@@ -2,13 +2,17 @@
 
 import re
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 import yaml
 
 from docsieve.cli import main
+from docsieve.engine.ray.session import ray_session
+from docsieve.errors import DocsieveError
 
-TEXT = (Path(__file__).parents[2] / "cluster.yaml").read_text()
+ROOT = Path(__file__).parents[2]
+TEXT = (ROOT / "cluster.yaml").read_text()
 CLUSTER = yaml.safe_load(TEXT)
 
 
@@ -24,6 +28,23 @@ def test_the_cluster_file_opens_no_port_to_the_world():
     for kind in CLUSTER["available_node_types"].values():
         (interface,) = kind["node_config"]["NetworkInterfaces"]
         assert interface["Groups"] and interface["AssociatePublicIpAddress"] is False
+
+
+def test_the_kuberay_example_gives_its_pods_a_token():
+    (example,) = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/cluster.md").read_text(), re.DOTALL)
+    cluster = yaml.safe_load(example)["spec"]["rayClusterSpec"]
+    assert cluster["authOptions"] == {"mode": "token"}
+    assert tuple(map(int, cluster["rayVersion"].split("."))) >= (2, 52)  # Or KubeRay refuses authOptions.
+
+
+def test_a_missing_token_is_no_reason_to_retry(monkeypatch):
+    import ray
+
+    monkeypatch.setattr(ray, "init", Mock(side_effect=ray.exceptions.AuthenticationError("No token")))
+    monkeypatch.setenv("RAY_ADDRESS", "auto")
+    with pytest.raises(DocsieveError, match="Set RAY_AUTH_TOKEN") as raised, ray_session(verbose=True):
+        pass
+    assert raised.value.exit_status == 2
 
 
 def test_jobs_are_told_how_many_gpus_the_cluster_can_start():

@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from docsieve.errors import TemporaryError
+from docsieve.errors import DocsieveError, TemporaryError
 from docsieve.progress import log, progress
 
 # Where the object store is. Credentials are not sent: nodes use their own, or those in the job's environment.
@@ -94,6 +94,10 @@ def _connect(address: str, verbose: bool) -> None:
     store = {name: os.environ[name] for name in _STORE_SETTINGS if name in os.environ and not in_job}
     try:
         _init(address, verbose, runtime_env={"env_vars": store} if store else None)
+    except ray.exceptions.AuthenticationError as error:
+        raise DocsieveError(
+            f"The Ray cluster at {address} needs its token. Set RAY_AUTH_TOKEN to it, or save it as ~/.ray/auth_token."
+        ) from error
     except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
         raise TemporaryError(
             f"Cannot connect to the Ray cluster at {address}: {error} Unset RAY_ADDRESS to run on this machine."
