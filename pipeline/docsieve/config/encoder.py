@@ -6,16 +6,24 @@ from pydantic import Field
 
 from docsieve.config.base import Section
 
+AUTO = "auto"
+DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+"""What `auto` stands for where there is no corpus to choose by."""
+
 
 class EncoderSettings(Section):
     """The BERT-like model that turns texts and words into vectors."""
 
-    name: str = Field(default="sentence-transformers/all-MiniLM-L6-v2", min_length=1)
-    """A Hugging Face model name, or a folder."""
+    name: str = Field(default=AUTO, min_length=1)
+    """A Hugging Face model name, or a folder. `auto` chooses one with a linear probe on the training texts."""
+    multilingual: bool = False
+    """Have `auto` choose a multilingual encoder even for English texts, to classify other languages later."""
     max_tokens: int = Field(default=256, ge=4)
-    """The encoder reads this many tokens of a text, or its own limit if that is lower. The graph sees all words."""
+    """It reads this many tokens of a text, or its own limit if that is lower. Unless set, a probe may double it."""
+    passages: int = Field(default=1, ge=1, le=16)
+    """Those tokens are this many evenly spaced passages: 1 is the start, 2 both ends. Unless set, a probe chooses."""
     pooling: Literal["mean", "cls"] = "mean"
-    """A text's vector is the mean of its tokens' outputs, or the first token's."""
+    """A text's vector is the mean of its tokens' outputs, or the first token's. Unless set, as its makers say."""
     seed: int | None = Field(default=None, ge=0, lt=2**32)
     """Seeds fine-tuning, so that runs with different `seed`s can share one encoder. By default, `seed`."""
 
@@ -46,7 +54,7 @@ class FineTuneSettings(Section):
     attention_dropout: bool = False
     """Keep the encoder's dropout on attention weights, which rules out fused attention on a CPU."""
     precision: Literal["auto", "fp32"] = "auto"
-    """`auto` multiplies in bf16 where the hardware has it, and on a CPU rounds dropout rates down to a 256th."""
+    """`auto` trains in bf16 where the hardware has it, and encodes a large training split in int8 or fp16."""
 
     def epochs_for(self, texts: int) -> int:
         return self.epochs or min(max(round(16_000 / texts), 2), 8)

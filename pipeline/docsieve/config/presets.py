@@ -8,11 +8,11 @@ _PASIG: dict[str, dict[str, Any]] = {
     "fast": {"encoder": {"max_tokens": 128}, "finetune": {"enabled": False}},
     "balanced": {},
     "best": {
-        "encoder": {"name": "FacebookAI/roberta-base", "max_tokens": 512},
+        "encoder": {"max_tokens": 512},
         "finetune": {"window": 512, "exit_weight": 0.1},
     },
     "paper": {
-        "encoder": {"name": "google-bert/bert-base-uncased", "max_tokens": 512, "pooling": "cls"},
+        "encoder": {"name": "google-bert/bert-base-uncased", "max_tokens": 512, "passages": 1, "pooling": "cls"},
         "finetune": {
             "epochs": 30,
             "learning_rate": 5e-6,

@@ -45,6 +45,8 @@ class FineTuning:
         encoder.model.get_input_embeddings().requires_grad_(self.settings.embeddings)
         if self.settings.precision == "auto" and encoder.device.type == "cpu":
             use_fast_dropout(encoder.model)
+            if has_bf16(encoder.device):  # In bf16, the fused kernel's backward pass takes four times as long.
+                encoder.model.set_attn_implementation("eager")
 
     def run(self, folder: Location, report: Report) -> Heads:
         settings = self.settings

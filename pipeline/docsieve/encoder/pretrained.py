@@ -1,13 +1,14 @@
 """A user's encoder, by name or folder, copied into the cache so that every worker reads the same one."""
 
 import json
-import logging
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from docsieve.config.encoder import AUTO, DEFAULT_ENCODER
 from docsieve.encoder.usage import USAGE_FILE, Usage
 from docsieve.errors import DocsieveError
 from docsieve.progress import progress
@@ -22,7 +23,7 @@ _POOLING_FILE = "1_Pooling/config.json"
 
 def pretrained(cache: Cache, name: str, passages: int = 1) -> Location:
     """A folder with safetensors weights, a fast tokenizer and its `Usage`, for `Encoder` and `Tokenizer`."""
-    source = _converted(cache, name)
+    source = _converted(cache, DEFAULT_ENCODER if name == AUTO else name)
     if passages == 1:
         return source
 
@@ -31,6 +32,14 @@ def pretrained(cache: Cache, name: str, passages: int = 1) -> Location:
         replace(Usage.read(source), passages=passages).write(target / "encoder")
 
     return cache.stage("encoder", 1, [source.parent.name, passages], build) / "encoder"
+
+
+def english_words() -> frozenset[str]:
+    """The default encoder's vocabulary, without downloading its weights. Empty if it is not at hand."""
+    try:
+        return frozenset(json.loads(_download(DEFAULT_ENCODER, "tokenizer.json").read_bytes())["model"]["vocab"])
+    except DocsieveError:
+        return frozenset()
 
 
 def _converted(cache: Cache, name: str) -> Location:
@@ -49,18 +58,17 @@ def _converted(cache: Cache, name: str) -> Location:
         if (folder / _POOLING_FILE).exists():
             files[_POOLING_FILE] = file_digest(folder / _POOLING_FILE)
         return cache.stage("encoder", 2, files, build) / "encoder"
-    commit = _commit(name)
+    commit = _download(name, "config.json").parent.name
     return cache.stage("encoder", 2, [name, commit], lambda to: _convert(name, commit, to / "encoder")) / "encoder"
 
 
-def _commit(name: str) -> str:
-    """The model's current commit on the hub or, without a network, the one that was downloaded last."""
-    from huggingface_hub import hf_hub_download, utils
+def _download(name: str, file: str) -> Path:
+    """In a folder named after the model's current commit or, without a network, the one that was downloaded last."""
+    from huggingface_hub import hf_hub_download
 
-    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
-    utils.disable_progress_bars()
     try:
-        return Path(hf_hub_download(name, "config.json")).parent.name
+        with _quiet_hub():
+            return Path(hf_hub_download(name, file))
     except Exception as error:  # The hub's client raises its HTTP library's errors as well as its own.
         raise DocsieveError(
             f'The encoder "{name}" is not a folder, and cannot be downloaded from Hugging Face '
@@ -68,14 +76,30 @@ def _commit(name: str) -> str:
         ) from error
 
 
+@contextmanager
+def _quiet_hub() -> Iterator[None]:
+    """Without its notices and progress bars. The process may be a user's, so they come back afterwards."""
+    from huggingface_hub import utils
+
+    verbosity, had_bars = utils.logging.get_verbosity(), not utils.are_progress_bars_disabled()
+    utils.logging.set_verbosity_error()
+    if had_bars:
+        utils.disable_progress_bars()
+    try:
+        yield
+    finally:
+        utils.logging.set_verbosity(verbosity)
+        if had_bars:
+            utils.enable_progress_bars()
+
+
 def _convert(name: str, commit: str | None, target: Location) -> None:
-    with progress("Loading the encoder"):
-        import torch
-        import transformers
+    import torch
+    import transformers
 
-        from docsieve.encoder.torch_model import quiet_transformers
+    from docsieve.encoder.torch_model import quiet_transformers
 
-        quiet_transformers()
+    with progress("Loading the encoder"), _quiet_hub(), quiet_transformers():
         torch.manual_seed(0)  # A checkpoint may lack weights that are never used here, such as the pooler's.
         try:
             model = transformers.AutoModel.from_pretrained(name, revision=commit, trust_remote_code=False)

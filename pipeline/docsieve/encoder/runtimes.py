@@ -2,18 +2,21 @@
 
 import os
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 from typing import Protocol
 
 import numpy as np
+import pyarrow as pa
 
 from docsieve.encoder.bert import is_bert
 from docsieve.encoder.onnx_encoder import OnnxEncoder
 from docsieve.encoder.tokens import Pooling, TokenLists
-from docsieve.errors import DocsieveError
+from docsieve.install import require_full_install
 from docsieve.store.location import Location
 
 _GPU_DRIVERS = "/dev/nvidiactl", "/dev/dxg", "/dev/kfd"  # NVIDIA's, that of Windows under WSL, and AMD's.
+_TOKENS_PER_PIECE = 4096
 
 Reader = Callable[[np.ndarray, int | None, int], np.ndarray]
 """From rows, a number of first tokens (None for all) and a number of layers to those texts' pooled vectors."""
@@ -31,14 +34,21 @@ def load_encoder(folder: Location, ranges: Mapping[str, np.ndarray] | None = Non
     """With `ranges`, at reduced precision: int8 on a CPU, and fp16 on a GPU."""
     if is_bert(folder) and (on_cpu or not has_gpu()):
         return OnnxEncoder(folder, ranges)
-    if not (find_spec("torch") and find_spec("transformers")):
-        raise DocsieveError(
-            "This model's encoder has an architecture that only PyTorch can run. "
-            "Install docsieve in place of docsieve-lite."
-        )
+    require_full_install("This model's encoder")
     from docsieve.encoder.torch_encoder import TorchEncoder
 
     return TorchEncoder(folder, half=ranges is not None)
+
+
+def encode(runtime: Runtime, tokens: TokenLists, pooling: Pooling) -> np.ndarray:
+    """[texts, width] from the last layer, on all of this process's cores."""
+    read = runtime.reader(tokens, pooling)
+    if runtime.threaded or not len(tokens):
+        return read(np.arange(len(tokens)), None, runtime.depth)
+    pieces = list(tokens.batches(np.arange(len(tokens)), _TOKENS_PER_PIECE))
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        vectors = np.concatenate(list(pool.map(lambda rows: read(rows, None, runtime.depth), pieces)))
+    return vectors[np.argsort(np.concatenate(pieces))]
 
 
 def has_gpu() -> bool:

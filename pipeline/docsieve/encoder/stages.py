@@ -8,7 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from docsieve.config.settings import Settings
-from docsieve.corpus.shards import Corpus, Shard
+from docsieve.corpus.shards import Corpus, Shard, sample_rows
+from docsieve.encoder.bert import is_bert
+from docsieve.encoder.onnx_encoder import measure_ranges
+from docsieve.encoder.pretrained import pretrained
+from docsieve.encoder.runtimes import encode, load_encoder
 from docsieve.encoder.tokens import Pooling, Tokenizer, TokenLists, warn_of_unknown
 from docsieve.progress import Report
 from docsieve.store.arrays import read_arrays, write_arrays
@@ -17,6 +21,8 @@ from docsieve.store.location import Location
 from docsieve.training.run import Run
 
 _WORDS_PER_TASK = 4096
+_RANGE_TEXTS = 64
+_INT8_FROM_TEXTS = 1000  # With fewer, measuring the ranges would cost much of what int8 saves.
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,11 @@ class Encoding:
     pooling: Pooling
 
 
+def source_encoder(run: Run) -> Location:
+    """The pretrained encoder's folder, set to read the passages that the settings name."""
+    return pretrained(run.cache, run.settings.encoder.name, run.settings.encoder.passages)
+
+
 def tokenise(run: Run, encoder: Location, *splits: str) -> Location:
     """A folder with each shard's token ids."""
     max_tokens = run.settings.encoder.max_tokens
@@ -37,7 +48,7 @@ def tokenise(run: Run, encoder: Location, *splits: str) -> Location:
         counts = run.map("Tokenising", partial(_tokenise, folder, encoder, max_tokens), shards)
         (folder / "unknown.json").write_json(sum(unknown for unknown, _ in counts) / max(sum(n for _, n in counts), 1))
 
-    folder = run.cache.stage("tokens", 1, [run.corpus.key(*splits), encoder.parent.name, max_tokens], build)
+    folder = run.cache.stage("tokens", 1, [run.corpus.text_key(*splits), encoder.parent.name, max_tokens], build)
     warn_of_unknown((folder / "unknown.json").read_json(), f"the tokens in the {splits[0]} split")
     return folder
 
@@ -51,24 +62,28 @@ def fine_tune(run: Run, encoder: Location, tokens: Location) -> Location:
     def build(folder: Location) -> None:
         run.train("Fine-tuning", partial(_fine_tune, folder, encoder, tokens, run.corpus, settings))
 
-    inputs = [encoder.parent.name, tokens.name, settings.finetune, settings.encoder.pooling, settings.seed]
-    return run.cache.stage("fine-tuning", 3, inputs, build) / "encoder"
+    labelled = run.corpus.key("train", "validation")
+    inputs = [encoder.parent.name, tokens.name, labelled, settings.finetune, settings.encoder.pooling, settings.seed]
+    return run.cache.stage("fine-tuning", 4, inputs, build) / "encoder"
 
 
 def encode_texts(run: Run, encoder: Location, tokens: Location, *splits: str) -> Location:
-    """A folder with each shard's vectors, for `read_vectors`."""
+    """A folder with each shard's vectors, for `read_vectors`. Held-out texts get those that `--exact` would."""
     pooling = run.settings.encoder.pooling
+    int8 = [split for split in splits if split not in ("validation", "test") and _is_worth_int8(run, split)]
 
     def build(folder: Location) -> None:
-        names = [shard.name for split in splits for shard in run.corpus.shards[split]]
-        work = [Encoding(tokens / name, folder / name, pooling) for name in names]
-        _encode_all(run, f"Encoding the {' and '.join(splits)} texts", encoder, work)
+        for split in splits:
+            work = [Encoding(tokens / shard.name, folder / shard.name, pooling) for shard in run.corpus.shards[split]]
+            _encode_all(run, f"Encoding the {split} texts", encoder, work, int8=split in int8)
 
-    return run.cache.stage("text-vectors", 1, [weights_key(encoder), tokens.name, pooling, splits], build)
+    inputs = [weights_key(encoder), tokens.name, pooling, splits, int8, int8 and run.corpus.text_key("train")]
+    return run.cache.stage("text-vectors", 2, inputs, build)
 
 
 def encode_words(run: Run, encoder: Location, vocabulary: Location, ids: Callable[[], pa.Array]) -> Location:
     """A file with a vector for each word of the vocabulary, whose token `ids` these are."""
+    int8 = _is_worth_int8(run, "train")
 
     def build(folder: Location) -> None:
         table = pa.table({"ids": ids()})
@@ -76,13 +91,25 @@ def encode_words(run: Run, encoder: Location, vocabulary: Location, ids: Callabl
         for start in range(0, max(len(table), 1), _WORDS_PER_TASK):
             work.append(Encoding(folder / f"parts/{start}.parquet", folder / f"parts/{start}.safetensors", "inner"))
             work[-1].tokens.write_table(table[start : start + _WORDS_PER_TASK])
-        _encode_all(run, "Encoding words", encoder, work)
+        _encode_all(run, "Encoding words", encoder, work, int8=int8)
         vectors = np.concatenate([read_arrays(item.vectors)["vectors"] for item in work])
         write_arrays(folder / "words", {"vectors": vectors})
         (folder / "parts").remove()
 
     inputs = [weights_key(encoder), vocabulary.parent.name, run.settings.encoder.max_tokens]
-    return run.cache.stage("word-vectors", 1, inputs, build) / "words"
+    return run.cache.stage("word-vectors", 2, [inputs, int8 and run.corpus.text_key("train")], build) / "words"
+
+
+def int8_ranges(run: Run, encoder: Location) -> Location | None:
+    """The file of the encoder's ranges on some training texts, or None for an encoder that cannot run in int8."""
+    if not is_bert(encoder):
+        return None
+    corpus, max_tokens = run.corpus, run.settings.encoder.max_tokens
+
+    def build(folder: Location) -> None:
+        run.map("Measuring the encoder's ranges", partial(_ranges, corpus, encoder, max_tokens), [folder / "ranges"])
+
+    return run.cache.stage("ranges", 1, [weights_key(encoder), corpus.text_key("train"), max_tokens], build) / "ranges"
 
 
 def read_vectors(files: Sequence[Location], rows: int, dtype: type = np.float32) -> np.ndarray:
@@ -140,17 +167,29 @@ def _fine_tune(
         discard_checkpoint(folder)
 
 
-def _encode_all(run: Run, title: str, encoder: Location, work: list[Encoding]) -> None:
-    run.map_with(title, partial(_start_encoding, encoder), [item for item in work if not item.vectors.exists()])
+def _is_worth_int8(run: Run, split: str) -> bool:
+    """It is about four times as fast as fp32, and its rounding is only a little noise in what a model learns from."""
+    settings = run.settings
+    return (
+        settings.finetune.precision == "auto" and settings.cascade.int8 and run.corpus.rows(split) >= _INT8_FROM_TEXTS
+    )
 
 
-def _start_encoding(folder: Location) -> Callable[[Encoding], None]:
-    from docsieve.encoder.torch_model import Encoder
+def _ranges(corpus: Corpus, encoder: Location, max_tokens: int, out: Location) -> None:
+    texts = corpus.texts("train", sample_rows(corpus.rows("train"), _RANGE_TEXTS))
+    write_arrays(out, measure_ranges(encoder, TokenLists.of(Tokenizer(encoder, max_tokens).ids(texts))))
 
-    encoder = Encoder(folder)
 
-    def encode(item: Encoding) -> None:
+def _encode_all(run: Run, title: str, encoder: Location, work: list[Encoding], *, int8: bool) -> None:
+    if left := [item for item in work if not item.vectors.exists()]:
+        run.map_with(title, partial(_start_encoding, encoder, int8_ranges(run, encoder) if int8 else None), left)
+
+
+def _start_encoding(folder: Location, ranges: Location | None) -> Callable[[Encoding], None]:
+    runtime = load_encoder(folder, read_arrays(ranges) if ranges else None)
+
+    def write(item: Encoding) -> None:
         tokens = TokenLists.of(item.tokens.read_table()["ids"])
-        write_arrays(item.vectors, {"vectors": encoder.encode(tokens, item.pooling)})
+        write_arrays(item.vectors, {"vectors": encode(runtime, tokens, item.pooling)})
 
-    return encode
+    return write

@@ -21,24 +21,28 @@ _CHARACTERS_PER_TOKEN = 32  # Far above any real text's, so that cutting a long 
 
 
 class Tokenizer:
-    def __init__(self, encoder: Location, max_tokens: int, *, beyond_the_model: bool = False) -> None:
+    def __init__(
+        self, encoder: Location, max_tokens: int, *, passages: int | None = None, beyond_the_model: bool = False
+    ) -> None:
+        """Its prompt is the one in the encoder's `Usage`, and so by default are its `passages`."""
         self._tokenizer = tokenizers.Tokenizer.from_buffer((encoder / "tokenizer.json").read_bytes())
         self._tokenizer.no_padding()
         self._tokenizer.no_truncation()
         self._tokenizer.encode_special_tokens = True  # "[SEP]" in a document is text.
-        self._usage = Usage.read(encoder)
+        usage = Usage.read(encoder)
+        self._prompt, self._passages = usage.prompt, passages or usage.passages
         config = (encoder / "tokenizer_config.json").read_json()
         self.max_tokens = max_tokens if beyond_the_model else min(max_tokens, config["model_max_length"])
         self.unknown_id = self._tokenizer.token_to_id(config.get("unk_token") or "")
 
     def ids(self, texts: pa.Array) -> pa.Array:
         """The encoder's input for each text: the prompt and as much of the text as fits, between the special tokens."""
-        passages, characters = self._usage.passages, self.max_tokens * _CHARACTERS_PER_TOKEN
+        passages, characters = self._passages, self.max_tokens * _CHARACTERS_PER_TOKEN
         spaced = pc.replace_substring_regex(pc.utf8_ltrim_whitespace(texts), r"(\s{8})\s+", r"\1")
         if passages == 1:  # Without a copy of all of a huge text.
             spaced = pc.utf8_slice_codeunits(spaced, 0, characters)
         prompted = [
-            self._usage.prompt + "".join(text[span] for span in _spans(len(text), characters, passages))
+            self._prompt + "".join(text[span] for span in _spans(len(text), characters, passages))
             for text in spaced.to_pylist()
         ]
         lists = []

@@ -1,6 +1,7 @@
 """A BERT-like model that gives each text, or word, one vector."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -16,9 +17,17 @@ from docsieve.training.device import best_device
 _BATCH_TOKENS = {"cpu": 1024, "cuda": 32_768}  # On a CPU, a batch that stays in cache is fastest.
 
 
-def quiet_transformers() -> None:
+@contextmanager
+def quiet_transformers() -> Iterator[None]:
+    """Without its notices and progress bars. The process may be a user's, so they come back afterwards."""
+    verbosity = transformers.logging.get_verbosity()
     transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
+    hook = transformers.logging.set_tqdm_hook(lambda bar, args, options: bar(*args, **options | {"disable": True}))
+    try:
+        yield
+    finally:
+        transformers.logging.set_verbosity(verbosity)
+        transformers.logging.set_tqdm_hook(hook)
 
 
 class Encoder(nn.Module):
@@ -26,8 +35,7 @@ class Encoder(nn.Module):
 
     def __init__(self, folder: Location, *, attention_dropout: bool = True) -> None:
         super().__init__()
-        quiet_transformers()
-        with readable(folder) as path:
+        with quiet_transformers(), readable(folder) as path:
             config = transformers.AutoConfig.from_pretrained(path)
             if not attention_dropout:
                 config.attention_probs_dropout_prob = config.attention_dropout = 0.0  # BERT's name, and DistilBERT's.
@@ -64,7 +72,7 @@ class Encoder(nn.Module):
         return vectors
 
     def save(self, folder: Location) -> None:
-        with writable(folder) as path:
+        with quiet_transformers(), writable(folder) as path:
             self.model.save_pretrained(path)
         for name in ("tokenizer.json", "tokenizer_config.json"):
             (self.folder / name).copy_to(folder / name)

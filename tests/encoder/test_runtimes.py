@@ -92,7 +92,7 @@ def test_another_architecture_runs_through_transformers(tmp_path):
 def test_without_torch_another_architecture_names_the_full_install(tmp_path, monkeypatch):
     folder = write(tmp_path, "electra")
     monkeypatch.setitem(sys.modules, "torch", None)
-    with pytest.raises(DocsieveError, match="in place of docsieve-lite"):
+    with pytest.raises(DocsieveError, match="needs the full install"):
         load_encoder(folder)
 
 

@@ -1,5 +1,7 @@
+import logging
 import shutil
 
+import huggingface_hub.utils
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -11,7 +13,9 @@ from docsieve import DocsieveError
 from docsieve.encoder.pretrained import pretrained
 from docsieve.encoder.tokens import Tokenizer, TokenLists
 from docsieve.encoder.torch_model import Encoder
+from docsieve.encoder.usage import Usage
 from docsieve.store.cache import Cache
+from docsieve.store.location import Location
 
 TEXTS = ["refund", "my parcel is late again today", "x", "please help with it " * 40]
 
@@ -59,3 +63,39 @@ def test_a_wrong_encoder_gets_its_cause(encoder, tmp_path):
     for name, cause in [("./no/such", "not a folder"), (tmp_path, "no config.json"), (bare, "tokenizer")]:
         with pytest.raises(DocsieveError, match=cause):
             pretrained(cache, str(name))
+
+
+def test_an_encoder_is_used_as_its_makers_say_and_still_so_once_saved(encoder, tmp_path):
+    cache, folder = Cache.at(str(tmp_path / "cache")), Location.of(shutil.copytree(encoder, tmp_path / "mine"))
+    prompted = Tokenizer(pretrained(cache, str(folder)), 16).ids(pa.array(["please help refund"]))
+    (folder / "config_sentence_transformers.json").write_json({"prompts": {"classification": "please help "}})
+    (folder / "sentence_bert_config.json").write_json({"max_seq_length": 48})
+    (folder / "1_Pooling/config.json").write_json({"pooling_mode_cls_token": True})
+    saved = Location.of(tmp_path / "saved")
+    Encoder(pretrained(cache, str(folder), passages=2)).save(saved)
+    assert Usage.read(saved) == Usage(prompt="please help ", pooling="cls", max_tokens=48, passages=2)
+    assert Tokenizer(saved, 16).ids(pa.array(["refund"])) == prompted
+
+
+@pytest.mark.parametrize("repeats", [10, 5000])
+@pytest.mark.parametrize(
+    ("passages", "read"), [(1, "my card is late a a"), (2, "my card is help with it"), (3, "my card a a with it")]
+)
+def test_a_long_text_is_read_as_evenly_spaced_passages(encoder, cache, repeats, passages, read):
+    tokenizer = Tokenizer(pretrained(Cache.at(str(cache)), str(encoder), passages), 8)
+    long, expected = tokenizer.ids(pa.array([f"my card is late {'a ' * repeats}please help with it", read]))
+    assert long == expected
+
+
+def test_loading_an_encoder_leaves_the_callers_logging_as_it_was(encoder, tmp_path):
+    def state():
+        levels = [logging.getLogger(name).level for name in ("transformers", "huggingface_hub")]
+        return (
+            levels,
+            transformers.logging.is_progress_bar_enabled(),
+            huggingface_hub.utils.are_progress_bars_disabled(),
+        )
+
+    before = state()
+    Encoder(pretrained(Cache.at(str(tmp_path)), str(encoder)))
+    assert state() == before

@@ -1,0 +1,238 @@
+"""Choosing the encoder, and what it reads of a long text, by weighing a linear probe's gain against the cost.
+
+An option's value is its expected gain in points of probe accuracy, less a price for each doubling of its cost. The
+expected gain is the measured one, shrunk towards a prior as far as the sample is too small to trust. The price grows
+with the corpus. Only training rows are scored.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from docsieve.config.encoder import AUTO, EncoderSettings
+from docsieve.corpus.shards import sample_rows
+from docsieve.encoder.candidates import ENGLISH, MULTILINGUAL, Candidate
+from docsieve.encoder.language import foreign_share
+from docsieve.encoder.pretrained import english_words, pretrained
+from docsieve.encoder.probing import Reading, probe
+from docsieve.encoder.tokens import Pooling, Tokenizer, TokenLists
+from docsieve.encoder.usage import Usage
+from docsieve.errors import DocsieveError
+from docsieve.progress import log
+from docsieve.store.location import Location
+from docsieve.training.run import Run
+
+_PROBE_TOKENS = 64
+_FEWEST_TEXTS, _MOST_TEXTS, _TEXTS_PER_CLASS = 300, 1500, 8
+_FEWEST_READING_TEXTS, _MOST_READING_TEXTS = 100, 600
+_LONGEST = 512
+_LONG_SHARE = 0.15  # With fewer texts over the limit, no other reading could gain enough to show.
+_SOME_FOREIGN, _MUCH_FOREIGN = 0.1, 0.25
+
+# In points of probe accuracy.
+_PRIOR_SPREAD = 4
+_LOWEST_PRICE, _HIGHEST_PRICE = 0.3, 3.3
+_READING_SPREAD, _LONGER_PRIOR, _PASSAGE_PRIOR = 1, 1, -0.2
+
+_HALF_PRICE_TOKENS = 1_000_000
+_PRICE_FACTORS = {"fast": 2, "best": 0}
+
+
+@dataclass(frozen=True)
+class Trial:
+    option: str
+    """An encoder's name, or a way of reading."""
+    cost: float
+    """Of encoding a text, relative to the cheapest option's."""
+    accuracy: float | None
+    """The probe's, from 0 to 1. None if it was not tried."""
+    outcome: str
+
+
+@dataclass(frozen=True)
+class ChoiceRecord:
+    name: str
+    revision: str | None
+    reading: str
+    reason: str
+    """Why this encoder, in a few sentences."""
+    encoders: list[Trial]
+    readings: list[Trial]
+
+
+@dataclass(frozen=True)
+class EncoderChoice:
+    settings: EncoderSettings
+    """With nothing left to choose."""
+    record: ChoiceRecord | None
+    """None when a file of word vectors takes the encoder's place."""
+
+
+def choose_encoder(run: Run, *, frozen: bool = False, unlabelled: int = 0) -> EncoderChoice:
+    """Settle what `run.settings.encoder` leaves open, and log the reasons.
+
+    `frozen` says that it will not be fine-tuned, whatever the settings say, and `unlabelled` how many texts it will
+    encode besides the labelled ones.
+    """
+    given = run.settings.encoder
+    if run.settings.words.vectors:
+        return EncoderChoice(given, None)
+    chooser = _Chooser(run, frozen or not run.settings.finetune.enabled, unlabelled)
+    name, reason, encoders = chooser.encoder() if given.name == AUTO else (given.name, "The settings name it.", [])
+    folder = pretrained(run.cache, name)
+    reading, readings = chooser.reading(folder)
+    record = ChoiceRecord(name, Usage.read(folder).revision, _describe(reading), reason, encoders, readings)
+    for trial in [*encoders, *readings]:
+        score = "" if trial.accuracy is None else f"{trial.accuracy:.1%} at {trial.cost:.2g} times the cost, "
+        log.info("  %s: %s%s", trial.option, score, trial.outcome)
+    log.info("The encoder is %s, on %s. %s", name, record.reading, reason)
+    chosen = {"name": name, "pooling": chooser.pooling(folder), **vars(reading)}
+    return EncoderChoice(given.model_copy(update=chosen), record)
+
+
+@dataclass
+class _Contest:
+    """Options that are scored on the same texts, and compared with the first."""
+
+    price: float
+    prior_spread: float
+    scores: dict[str, np.ndarray] = field(default_factory=dict)
+    costs: dict[str, float] = field(default_factory=dict)
+    values: dict[str, float] = field(default_factory=dict)
+    skipped: dict[str, str] = field(default_factory=dict)
+
+    def enter(self, option: str, scores: np.ndarray, cost: float, prior: float) -> None:
+        self.scores[option], self.costs[option] = scores, cost
+        gains = 100 * (scores - next(iter(self.scores.values())))
+        # As if one more text had changed sides: a few texts may agree by chance.
+        noise = (gains.var() + 100**2 / len(gains)) / len(gains)
+        trust = self.prior_spread**2 / (self.prior_spread**2 + noise) if len(self.scores) > 1 else 0
+        self.values[option] = prior + trust * (gains.mean() - prior) - self.price * math.log2(cost)
+
+    def skip(self, option: str, cost: float, why: str) -> None:
+        self.costs[option], self.skipped[option] = cost, why
+
+    @property
+    def leader(self) -> str:
+        return max(self.values, key=self.values.__getitem__)
+
+    def could_win(self, cost: float) -> bool:
+        """Whether an option of that cost would be worth it if it put right half of the leader's mistakes."""
+        if not self.values:
+            return True
+        return 50 * (1 - self.scores[self.leader].mean()) > self.price * math.log2(cost / self.costs[self.leader])
+
+    def trials(self) -> list[Trial]:
+        accuracies = {option: float(scores.mean()) for option, scores in self.scores.items()}
+
+        def outcome(option: str) -> str:
+            if option in self.skipped:
+                return f"not tried, as {self.skipped[option]}"
+            if option == self.leader:
+                return "chosen"
+            if accuracies[option] <= accuracies[self.leader]:
+                return "no more accurate"
+            costlier = self.costs[option] > self.costs[self.leader]
+            return "too small a gain for its cost" if costlier else "too small a gain to trust"
+
+        return [Trial(option, cost, accuracies.get(option), outcome(option)) for option, cost in self.costs.items()]
+
+
+class _Chooser:
+    def __init__(self, run: Run, frozen: bool, unlabelled: int) -> None:
+        self.run, self.given, self.frozen = run, run.settings.encoder, frozen
+        self.labelled = run.corpus.rows("train")
+        wanted = max(self.labelled // (15 if frozen else 5), _TEXTS_PER_CLASS * len(run.corpus.labels), _FEWEST_TEXTS)
+        self.rows = sample_rows(self.labelled, min(wanted, _MOST_TEXTS))
+        self.texts = run.corpus.texts("train", self.rows)
+        each = np.mean([min(len(text.encode()) / 4.5, self.given.max_tokens) for text in self.texts.to_pylist()])
+        tokens = float(each) * (self.labelled + unlabelled)
+        price = _LOWEST_PRICE + (_HIGHEST_PRICE - _LOWEST_PRICE) * tokens / (tokens + _HALF_PRICE_TOKENS)
+        self.price = price * _PRICE_FACTORS.get(run.settings.preset, 1)
+        self.probes = run.settings.model != "iigat"  # IIGAT takes only the encoder's table of token vectors.
+
+    def encoder(self) -> tuple[str, str, list[Trial]]:
+        """Its name, the reason, and what was tried."""
+        shortlist, language = self._shortlist()
+        if not self.probes:
+            return shortlist[0].name, f"{language} IIGAT uses only its token vectors.", []
+        contest, missing, preset = _Contest(self.price, _PRIOR_SPREAD), [], self.run.settings.preset
+
+        def enter(candidates: Sequence[Candidate]) -> None:
+            for candidate in candidates:
+                if not contest.could_win(candidate.cost):
+                    contest.skip(candidate.name, candidate.cost, "it could not gain enough for its cost")
+                    continue
+                try:
+                    folder = pretrained(self.run.cache, candidate.name)
+                except DocsieveError as error:
+                    missing.append(error)
+                    contest.skip(candidate.name, candidate.cost, "it could not be downloaded")
+                    continue
+                title, reading = f"Trying {candidate.name}", Reading(_PROBE_TOKENS)
+                (scores,) = probe(self.run, title, folder, self.pooling(folder), self.rows, [reading])
+                contest.enter(candidate.name, scores, candidate.cost, candidate.prior)
+
+        enter([small.larger or small for small in shortlist] if preset == "best" else shortlist)
+        if not contest.values:
+            others = shortlist if self.given.multilingual else (*shortlist, *MULTILINGUAL, *ENGLISH)
+            enter([other for other in dict.fromkeys(others) if other.name not in contest.skipped])
+        if not contest.values:
+            raise missing[0]
+        if self.frozen and preset == "balanced":  # Fine-tuning a base-size encoder is for a GPU.
+            enter([small.larger for small in shortlist if small.name == contest.leader and small.larger])
+        reason = (
+            f"{language} It has the most accuracy for its cost in a linear probe on {len(self.rows):,} training texts, "
+            f"where twice the cost must gain {self.price:.1f} points."
+        )
+        if missing:
+            log.warning("Some encoders could not be downloaded, so the choice is among those at hand. %s", missing[0])
+            reason += " The choice was among those at hand, as others could not be downloaded."
+        return contest.leader, reason, contest.trials()
+
+    def reading(self, encoder: Location) -> tuple[Reading, list[Trial]]:
+        given, fixed = self.given, self.given.model_fields_set
+        recommended = Usage.read(encoder).max_tokens or _LONGEST
+        limit = given.max_tokens if "max_tokens" in fixed and given.name != AUTO else min(given.max_tokens, recommended)
+        start = Reading(limit, given.passages)
+        if not self.probes or len(self.rows) < _FEWEST_READING_TEXTS:
+            return start, []
+        limit, longest = (Tokenizer(encoder, most).max_tokens for most in (limit, min(recommended, _LONGEST)))
+        options = [start] if "passages" in fixed else [start, Reading(limit, 2), Reading(limit, 4)]
+        if "max_tokens" not in fixed and longest > limit:
+            options.append(Reading(longest, given.passages if "passages" in fixed else 2))
+        tokenizer = Tokenizer(encoder, max(limit + 1, longest), beyond_the_model=True)
+        lengths = TokenLists.of(tokenizer.ids(self.texts)).lengths
+        if len(options) == 1 or np.mean(lengths > limit) < _LONG_SHARE:
+            return start, []
+        rows, contest = (
+            self.rows[sample_rows(len(self.rows), _MOST_READING_TEXTS)],
+            _Contest(self.price, _READING_SPREAD),
+        )
+        found = probe(self.run, "Trying ways to read long texts", encoder, self.pooling(encoder), rows, options)
+        for option, scores in zip(options, found, strict=True):
+            longer = option.max_tokens > start.max_tokens
+            cost = float(lengths.clip(max=option.max_tokens).sum() / lengths.clip(max=limit).sum()) if longer else 1
+            prior = _LONGER_PRIOR if longer else _PASSAGE_PRIOR * (option.passages - 1)
+            contest.enter(_describe(option), scores, cost, prior)
+        return next(option for option in options if _describe(option) == contest.leader), contest.trials()
+
+    def pooling(self, encoder: Location) -> Pooling:
+        return self.given.pooling if "pooling" in self.given.model_fields_set else Usage.read(encoder).pooling
+
+    def _shortlist(self) -> tuple[Sequence[Candidate], str]:
+        """The small encoders that can read the texts, and a sentence on why."""
+        if self.given.multilingual:
+            return MULTILINGUAL, "A multilingual encoder was asked for."
+        share = foreign_share(self.texts.to_pylist(), english_words())
+        if share < _SOME_FOREIGN:
+            return ENGLISH, "The texts are in English."
+        shortlist = MULTILINGUAL if share >= _MUCH_FOREIGN else sorted(ENGLISH + MULTILINGUAL, key=lambda c: c.cost)
+        return shortlist, f"{share:.0%} of the texts are not in English."
+
+
+def _describe(reading: Reading) -> str:
+    parts = {1: "the start", 2: "both ends"}.get(reading.passages, f"{reading.passages} passages")
+    return f"up to {reading.max_tokens} tokens from {parts} of a text"
