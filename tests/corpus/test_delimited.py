@@ -44,7 +44,7 @@ def test_the_texts_of_a_one_column_file_stay_whole(write):
 def test_a_record_of_the_wrong_width_costs_only_itself(write):
     rows = read(write("a.csv", 'id,text\n1,a\n2,b,c\n3\n4,"d\ne",f\nid,text\n6,g\n'))
     assert (rows["id"], rows["row"]) == (["1", "6"], [1, 6])
-    assert [row["id"] for row in rows.rejected] == ["2", "3", None, None]
+    assert [row["id"] for row in rows.rejected] == ["2", "3", "4", None]
     assert "more fields" in rows.reasons[2]
     assert "fewer fields" in rows.reasons[3]
 
@@ -56,11 +56,58 @@ def test_an_unclosed_quote_swallows_no_other_row(write, later):
     assert "quote" in rows.reasons[2]
 
 
-def test_stray_quotes_that_make_valid_csv_are_pointed_out(write, caplog):
-    assert read(write("a.csv", 'id,text\n1,"Hello\nBest wishes, Al"\n'))["id"] == ["1"]
-    assert not caplog.text
-    assert read(write("a.csv", 'id,text\n1,"a\n2,b\n3,c"\n'))["id"] == ["1"]
-    assert "each looks like a row" in caplog.text
+@pytest.mark.parametrize("part_bytes", [50, 1 << 20])
+@pytest.mark.parametrize("between", [0, 1, 300])
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("id,text", "{n},{text}"),
+        ("text,label", "{text},sales"),
+        ("id;text;label", "T-{n};{text};sales"),
+        ("id, text", "{n}, {text}"),
+        ("id,text,note", "{n},{text},"),
+    ],
+)
+def test_two_stray_quotes_swallow_no_row(write, header, row, between, part_bytes):
+    texts = ["first", '"it begins', *(f"row {n}" for n in range(between)), 'a screen of 15"', "last"]
+    lines = [row.format(n=n, text=text) for n, text in enumerate(texts)]
+    path = write("a.csv", "\n".join([header, *lines]))
+    rows = read(path, part_bytes=part_bytes)
+    assert rows["text"] == [texts[0], *texts[2:]]
+    assert list(rows.reasons) == [2]
+    assert "--quote" in rows.reasons[2]
+    assert read(path, quote="none")["text"] == texts
+    assert len(read(path, quote='"')["text"]) == 3
+
+
+def test_stray_quotes_swallow_no_row_among_ragged_rows_or_in_a_file_of_one_column(write):
+    lines = ['0,"open', *(f"{n},row{', with a comma' * (n % 2)}" for n in range(1, 99)), '99,shut"']
+    rows = read(write("a.csv", "\n".join(["id,text", *lines])))
+    assert (len(rows.documents), len(rows.rejected)) == (50, 50)
+    texts = ['"open', *(f"row {n}" for n in range(200)), 'shut"']
+    assert read(write("a.csv", "\n".join(["text", *texts])))["text"] == texts[1:]
+
+
+@pytest.mark.parametrize("columns", ["text", "id text", "text label", "id text label"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Hi team,\nplease help",
+        "Hello,\n\nmy order, number 5, is late.\n\nThanks,\nAl",
+        "Smith, John\nHigh Street, 12\nLeeds, UK",
+        "\n".join(f"Line {n}, of a poem" for n in range(15)),
+        'I said "no",twice\nyou said "yes",once',
+    ],
+)
+def test_a_real_text_of_several_lines_stays_whole(write, columns, text):
+    row = {name: {"id": "17", "text": text, "label": "x"}[name] for name in columns.split()}
+    rows = read(write("a.csv", serialise([row], "csv")))
+    assert (rows["text"], rows.rejected) == ([text], [])
+
+
+def test_a_pasted_log_is_not_taken_for_rows(write):
+    text = "It crashes:\n" + "2024-01-01 10:00:00,123 ERROR no disk\n" * 30
+    assert read(write("a.csv", serialise([{"id": "17", "text": text}], "csv")))["text"] == [text]
 
 
 def test_quotes_in_an_unquoted_tsv_are_characters(write):
@@ -70,8 +117,8 @@ def test_quotes_in_an_unquoted_tsv_are_characters(write):
 
 def test_two_tsv_lines_that_may_be_one_record_are_not_guessed_at(write):
     rows = read(write("a.tsv", 'id\ttext\n1\t"a\n2\tb"\n3\tc\n'))
-    assert rows["id"] == ["3"]
-    assert "two lines" in rows.reasons[1]
+    assert rows["id"] == ["2", "3"]
+    assert "--quote" in rows.reasons[1]
 
 
 def test_a_file_of_nothing_but_open_quotes_is_refused_not_read_quadratically(write):

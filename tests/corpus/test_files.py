@@ -73,8 +73,8 @@ def test_notes_are_passed_over_aloud_and_unknown_types_fail(write, tmp_path, cap
     write("b.csv.tmp", "text\nhalf")
     assert read(tmp_path)["text"] == ["hello"]
     assert "README.md, b.csv.tmp" in caplog.text
-    write("data.xlsx", b"PK\3\4")
-    with pytest.raises(FileError, match=r"format of .*data\.xlsx.*--exclude"):
+    write("data.docx", b"PK\3\4")
+    with pytest.raises(FileError, match=r"format of .*data\.docx.*--format"):
         read(tmp_path)
 
 

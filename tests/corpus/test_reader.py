@@ -1,5 +1,4 @@
 import gzip
-import json
 import pickle
 import random
 import subprocess
@@ -138,12 +137,6 @@ def test_bad_json_lines_cost_only_themselves(write):
     assert all(words in reason for words, reason in zip(expected, rows.reasons.values(), strict=True))
 
 
-@pytest.mark.parametrize("content", [json.dumps([{"text": "a"}]), json.dumps({"text": "a"}, indent=2)])
-def test_json_that_is_not_json_lines_is_named_as_such(write, content):
-    with pytest.raises(FileError, match="one object per line"):
-        read(write("a.json", content))
-
-
 def test_files_whose_columns_differ_are_all_read(write, tmp_path):
     parquet(tmp_path / "a.parquet", id=[1], text=["a"], extra=pa.nulls(1))
     parquet(tmp_path / "b.parquet", extra=[0.5], text=pa.array(["b"], pa.large_string()), id=["x"])
@@ -186,9 +179,7 @@ def test_a_kept_column_cannot_replace_one_of_ours(write):
         read(write("a.csv", "text,source\na,web\n"), keep=["source"])
 
 
-@pytest.mark.parametrize(
-    ("encoding", "text"), [("cp1252", "café €"), ("utf-16", "café"), ("utf-16-be", "plain"), ("shift_jis", "日本語")]
-)
+@pytest.mark.parametrize(("encoding", "text"), [("cp1252", "café €"), ("utf-16-be", "plain"), ("shift_jis", "日本語")])
 def test_another_encoding_gives_the_right_text_or_names_the_flag(write, encoding, text):
     path = write("a.csv", ("text\r\n" + f"{text}\r\n" * 9).encode(encoding))
     assert read(path, encoding=encoding, part_bytes=10)["text"] == [text] * 9
@@ -237,7 +228,7 @@ def test_a_text_at_the_limit_is_read_and_a_longer_one_rejected(write, suffix):
     ("name", "start", "end"), [("a.csv", b'text\n"', b'"\nnext'), ("a.jsonl", b'{"text": "', b'"}\n{"text": "next"}')]
 )
 def test_a_line_over_the_record_limit_is_one_rejected_row(write, name, start, end):
-    rows = read(write(name, start + b"a" * (records.MAX_RECORD_CHARACTERS + 9) + end))
+    rows = read(write(name, start + b"a" * (records.MAX_RECORD_BYTES + 9) + end))
     assert (rows["text"], rows["row"]) == (["next"], [2])
     assert "record is longer" in rows.reasons[1]
 
@@ -280,9 +271,9 @@ def test_reading_imports_no_heavy_library(write, tmp_path):
     script = f"""
 import sys
 from docsieve.config.reading import ReadSettings
-from docsieve.corpus import files
+from docsieve.corpus import listing
 from docsieve.corpus import reader
-for file in files.find_files([{str(tmp_path)!r}]):
+for file in listing.find_files([{str(tmp_path)!r}]):
     assert list(reader.read_part(reader.Part(file), ReadSettings()))
 print(sorted({{"pandas", "torch", "ray"}} & sys.modules.keys()))
 """

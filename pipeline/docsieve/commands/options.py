@@ -3,11 +3,11 @@
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING, Any
 
+from docsieve.corpus.formats import FORMATS
+
 if TYPE_CHECKING:
     from docsieve.config.answering import Answering
     from docsieve.config.run import RunOptions
-
-_READING = ("text_columns", "id_column", "label_column", "label_separator", "group_column", "encoding", "format")
 
 
 def add_reading_flags(parser: ArgumentParser, *, labelled: bool = False) -> None:
@@ -17,19 +17,29 @@ def add_reading_flags(parser: ArgumentParser, *, labelled: bool = False) -> None
     )
     group.add_argument("--id-column", metavar="NAME", help="default: id, where the file has it")
     if labelled:
-        group.add_argument("--label-column", metavar="NAME", help="default: label")
+        group.add_argument(
+            "--label-column", action="append", metavar="NAME", help="default: label; repeat it for columns of 0 and 1"
+        )
         group.add_argument("--label-separator", metavar="TEXT", help="between a text's labels, if it has several")
-    group.add_argument("--encoding", metavar="NAME", help="for files that are not UTF-8, such as cp1252")
+    group.add_argument("--encoding", metavar="NAME", help="the one that the files were saved in, if not UTF-8")
     group.add_argument(
         "--format",
-        choices=["parquet", "csv", "tsv", "jsonl", "lines", "documents"],
+        choices=list(FORMATS),
         help="for .txt files and unknown endings: lines is one text per line, documents is one per file",
     )
+    group.add_argument("--quote", metavar="CHAR|none", help='what quotes a CSV field (default: ")')
+    group.add_argument("--escape", metavar="CHAR", help="what escapes a quote in a CSV field (default: doubling it)")
+    group.add_argument(
+        "--no-header", dest="header", action="store_const", const=False, help="the columns are then named 1, 2, 3..."
+    )
+    group.add_argument("--sheet", metavar="NAME", help="of a workbook (default: the one that has the columns)")
 
 
 def reading_flags(args: Namespace) -> dict[str, Any]:
     """The `ReadSettings` that the user gave."""
-    return _given(args, _READING)
+    from docsieve.config.reading import ReadSettings
+
+    return _given(args, tuple(ReadSettings.model_fields))
 
 
 def add_shortcut_flags(parser: ArgumentParser) -> None:

@@ -1,15 +1,18 @@
-"""Records to Arrow batches: each becomes a document or a rejected row."""
+"""Rows to Arrow batches: each becomes a document or a rejected row."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import json
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from functools import reduce
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from docsieve.corpus import arrays, kept
 from docsieve.corpus.columns import Columns
-from docsieve.corpus.lines import ENCODING_FIX
-from docsieve.corpus.records import MAX_TEXT_BYTES, Broken, Record, is_blank, join_texts
+from docsieve.corpus.records import MAX_TEXT_BYTES, TEXT_SEPARATOR
+from docsieve.corpus.rows import Rows
 
 BATCH_ROWS = 4096
 BATCH_CHARACTERS = 8 << 20
@@ -18,7 +21,7 @@ DOCUMENTS = pa.schema([("id", pa.string()), ("text", pa.large_string()), ("sourc
 REJECTED = pa.schema([("id", pa.string()), ("source", pa.string()), ("row", pa.int64()), ("reason", pa.string())])
 
 _NONE_REJECTED = pa.Table.from_batches([], REJECTED)
-_Rows = list[tuple[object, ...]]
+_MAX_REJECTED_ID = 1000
 
 
 @dataclass(frozen=True)
@@ -27,66 +30,126 @@ class Batch:
 
     documents: pa.Table
     rejected: pa.Table
+    kept: pa.Table | None = None
+    """With `keep_all`, every column of the documents in its own type."""
 
 
-def to_batches(records: Iterable[Record], columns: Columns, first_row: int) -> Iterator[Batch]:
-    schema = pa.schema([*DOCUMENTS, *((name, pa.string()) for name in columns.extra)])
-    source, extra = columns.source, 1 + len(columns.texts)
-    documents: _Rows = []
-    rejected: _Rows = []
-    characters = 0
-    for row, record in enumerate(records, first_row):
-        if record is None:
+@dataclass(frozen=True)
+class _Sorted:
+    """Rows that are told apart into documents and rejected ones, but not yet cut into batches."""
+
+    documents: pa.RecordBatch
+    rejected: pa.RecordBatch | None
+    kept: pa.Table | None
+    is_document: np.ndarray
+    """For all rows in order, as is `sizes`."""
+    sizes: np.ndarray
+
+    def __getitem__(self, rows: slice) -> _Sorted:
+        before, count = int(self.is_document[: rows.start].sum()), int(self.is_document[rows].sum())
+        return _Sorted(
+            self.documents.slice(before, count),
+            self.rejected and self.rejected.slice(rows.start - before, rows.stop - rows.start - count),
+            None if self.kept is None else self.kept.slice(before, count),
+            self.is_document[rows],
+            self.sizes[rows],
+        )
+
+
+def to_batches(blocks: Iterable[Rows], columns: Columns, first_row: int) -> Iterator[Batch]:
+    """Where a batch ends depends on the rows alone, and not on the blocks that they came in."""
+    held: list[_Sorted] = []
+    count = size = 0
+    kept_schema = pa.schema([]) if columns.keep_all else None
+    for block in blocks:
+        if block.kept is not None:
+            block.kept = kept.with_partitions(block.kept, columns.partitions, block.count)
+            kept_schema = kept.common_schema([kept_schema, block.kept.schema])
+        if not block.count:
             continue
-        if isinstance(record, Broken):
-            identifier, reason = record.id, record.reason
+        rows, start = _sort(block, columns, first_row), 0
+        first_row += block.count
+        while start < len(rows.sizes):
+            totals = size + np.cumsum(rows.sizes[start : start + BATCH_ROWS - count])
+            taken = min(len(totals), int(np.searchsorted(totals, BATCH_CHARACTERS)) + 1)
+            held.append(rows[start : start + taken])
+            start, count, size = start + taken, count + taken, int(totals[taken - 1])
+            if count >= BATCH_ROWS or size >= BATCH_CHARACTERS:
+                yield _batch(held, kept_schema)
+                held, count, size = [], 0, 0
+    if held:
+        yield _batch(held, kept_schema)
+
+
+def _sort(rows: Rows, columns: Columns, first_row: int) -> _Sorted:
+    text = reduce(_joined, (rows.cells[column] for column in columns.texts))
+    extra = {name: rows.cells[column] for name, column in columns.extra.items()}
+    if columns.labels:
+        extra = {"label": _label(rows, columns)} | extra
+    cells = {
+        "id": rows.cells[columns.id],
+        "text": text,
+        "source": arrays.repeated(columns.source, rows.count),
+        "row": arrays.integers(np.arange(first_row, first_row + rows.count)),
+    }
+    schema = pa.schema([*DOCUMENTS, *((name, pa.string()) for name in extra)])
+    documents = pa.RecordBatch.from_arrays([*cells.values(), *extra.values()], schema=schema)
+    lengths = arrays.byte_lengths(text)
+    sizes = sum(map(arrays.byte_lengths, [cells["id"], *extra.values()]), lengths) + _kept_sizes(rows.kept)
+
+    reasons: dict[int, str | None] = dict.fromkeys(np.flatnonzero(arrays.blank(text)).tolist(), "the text is blank")
+    too_long = np.flatnonzero(lengths > MAX_TEXT_BYTES).tolist()
+    reasons |= dict.fromkeys(too_long, f"the text is longer than {MAX_TEXT_BYTES >> 20} MiB") | rows.faults
+    is_document = np.ones(rows.count, bool)
+    if not reasons:
+        return _Sorted(documents, None, rows.kept, is_document, sizes)
+
+    is_document[list(reasons)] = False
+    faulty = sorted(at for at, reason in reasons.items() if reason)
+    rejected = documents.select(REJECTED.names[:-1]).take(arrays.integers(np.array(faulty)))
+    ids, why = pc.utf8_slice_codeunits(rejected["id"], 0, _MAX_REJECTED_ID), [reasons[at] for at in faulty]
+    rejected = pa.RecordBatch.from_arrays([ids, *rejected.columns[1:], arrays.strings(why)], schema=REJECTED)
+    is_row, mask = is_document.copy(), arrays.booleans(is_document)
+    is_row[faulty] = True
+    kept_rows = rows.kept.filter(mask) if rows.kept else rows.kept
+    return _Sorted(documents.filter(mask), rejected, kept_rows, is_document[is_row], (sizes * is_document)[is_row])
+
+
+def _joined(first: pa.Array, second: pa.Array) -> pa.Array:
+    """`join_texts` of each pair."""
+    nothing, separator = arrays.strings(["", TEXT_SEPARATOR])
+    both = arrays.booleans((arrays.byte_lengths(first) > 0) & (arrays.byte_lengths(second) > 0))
+    return pc.binary_join_element_wise(first, second, pc.if_else(both, separator, nothing), null_handling="replace")
+
+
+def _label(rows: Rows, columns: Columns) -> pa.Array:
+    """Several label columns make one cell: a JSON object with a key for each."""
+    if len(columns.labels) == 1:
+        return rows.cells[columns.labels[0]]
+    names = [column.name for column in columns.labels]
+    cells = zip(*(rows.cells[column].to_pylist() for column in columns.labels), strict=True)
+    return arrays.strings([json.dumps(dict(zip(names, own, strict=True)), ensure_ascii=False) for own in cells])
+
+
+def _kept_sizes(table: pa.Table | None) -> np.ndarray | int:
+    sizes: np.ndarray | int = 0
+    for column in table.columns if table else ():
+        if column.type in (pa.string(), pa.large_string()):
+            sizes = sizes + arrays.byte_lengths(column.combine_chunks().cast(pa.large_string()))
         else:
-            text = join_texts(record[1:extra])
-            values = "".join(filter(None, record))
-            identifier, reason = record[0], _fault(text, values)
-        if reason:
-            identifier = identifier and identifier[:1000].encode(errors="replace").decode()
-            rejected.append((identifier, source, row, reason))
-        else:
-            documents.append((identifier, text, source, row, *record[extra:]))  # type: ignore[index]
-            characters += len(values)
-        if len(documents) + len(rejected) >= BATCH_ROWS or characters >= BATCH_CHARACTERS:
-            yield _batch(documents, rejected, schema)
-            documents, rejected, characters = [], [], 0
-    if documents or rejected:
-        yield _batch(documents, rejected, schema)
+            sizes = sizes + column.nbytes // len(column)
+    return sizes
 
 
-def _fault(text: str, values: str) -> str:
-    """Why the row is rejected; empty when it is not. Reasons hold no detail of the row, so they can be counted."""
-    if len(text) > MAX_TEXT_BYTES // 4 and len(text[: MAX_TEXT_BYTES + 1].encode(errors="replace")) > MAX_TEXT_BYTES:
-        return f"the text is longer than {MAX_TEXT_BYTES >> 20} MiB"
-    if is_blank(text):
-        return "the text is blank"
-    if not values.isascii():
-        try:
-            values.encode()
-        except UnicodeEncodeError as error:
-            if "\udc80" <= values[error.start] <= "\udcff":
-                return f"some bytes are not valid text; if the file is not UTF-8, {ENCODING_FIX}"
-            return "an escape gives half of a character (a lone surrogate)"
-    return ""
+def _batch(held: list[_Sorted], kept_schema: pa.Schema | None) -> Batch:
+    rejected = [rows.rejected for rows in held if rows.rejected]
+    kept_rows = None
+    if kept_schema is not None:
+        kept_rows = pa.concat_tables(kept.conform(rows.kept, kept_schema, len(rows.documents)) for rows in held)
+    documents = _copied([rows.documents for rows in held])
+    return Batch(documents, _copied(rejected) if rejected else _NONE_REJECTED, kept_rows)
 
 
-def _batch(documents: _Rows, rejected: _Rows, schema: pa.Schema) -> Batch:
-    return Batch(_table(documents, schema), _table(rejected, REJECTED) if rejected else _NONE_REJECTED)
-
-
-def _table(rows: _Rows, schema: pa.Schema) -> pa.Table:
-    columns = zip(*rows, strict=True) if rows else [()] * len(schema)
-    return pa.Table.from_arrays(list(map(_array, columns, schema.types, strict=False)), schema=schema)
-
-
-def _array(values: Sequence[Any], kind: pa.DataType) -> pa.Array:
-    """`pa.array(values, kind)`, without the import of pandas that it would cost every process."""
-    if kind == pa.int64():
-        return pa.Array.from_buffers(kind, len(values), [None, pa.py_buffer(np.array(values, np.int64))])
-    encoded = [value.encode() if value else b"" for value in values]
-    valid = np.packbits(np.array([value is not None for value in values], bool), bitorder="little")
-    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32 if kind == pa.string() else np.int64)
-    return pa.Array.from_buffers(kind, len(values), list(map(pa.py_buffer, (valid, offsets, b"".join(encoded)))))
+def _copied(slices: list[pa.RecordBatch]) -> pa.Table:
+    """One chunk for each column, which holds on to no other rows' memory."""
+    return pa.Table.from_batches([pa.concat_batches(slices)])

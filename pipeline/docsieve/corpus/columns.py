@@ -1,23 +1,34 @@
 """Finding the columns that the settings name among those that a file has."""
 
+import re
 import shlex
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import cached_property
 
 from docsieve.config.reading import ReadSettings
-from docsieve.corpus.records import FileError
+from docsieve.corpus.files import InputFile
+from docsieve.corpus.records import FileError, MissingColumn
 
-_USUAL_NAMES = {
-    "--text-column": ("body", "content", "message", "description", "review", "sentence", "abstract", "comment"),
-    "--label-column": ("labels", "class", "category", "target", "queue", "topic", "sentiment", "intent"),
+TEXT, LABEL = "--text-column", "--label-column"
+USUAL_NAMES = {
+    TEXT: ("text", "body", "content", "message", "description", "review", "sentence", "abstract", "comment", "data"),
+    LABEL: ("label", "labels", "class", "category", "target", "queue", "topic", "sentiment", "intent", "choice"),
 }
+# Up to four words, with no long number, address or sentence among them.
+_NAME = re.compile(r"(?!.*(\d{3}|[.!?,] |[.!]$))[\w.()/#?:-]{1,40}( [\w.()/#?:-]{1,20}){0,3}")
 
 
 def plain(name: str) -> str:
     """A column's name without the differences that people do not see or mean."""
     return " ".join(unicodedata.normalize("NFKC", name).replace("\ufeff", "").casefold().split())
+
+
+def looks_like_a_name(cell: str) -> bool:
+    """A message may print it. Anything else may be somebody's text, in a file whose first row is not a header."""
+    return _NAME.fullmatch(plain(cell[:200])) is not None
 
 
 @dataclass(frozen=True)
@@ -27,71 +38,90 @@ class Column:
     flag: str
     required: bool = True
 
-    @property
-    def is_label(self) -> bool:
-        return self.flag == "--label-column"
-
 
 @dataclass(frozen=True)
 class Columns:
-    """The columns to take from one file: the id, the texts, then `extra`."""
+    """The columns to take from one file."""
 
     source: str
     id: Column
     texts: tuple[Column, ...]
+    labels: tuple[Column, ...]
+    """Empty unless the file is read as labelled data."""
     extra: dict[str, Column]
     """By their names in the batch."""
+    partitions: dict[str, str | None]
+    keep_all: bool = False
 
     @classmethod
-    def of(cls, source: str, settings: ReadSettings, labelled: bool = False, keep: Sequence[str] = ()) -> Columns:
-        extra = {name: Column(name, "--keep") for name in keep}
-        if labelled:
-            extra["label"] = Column(settings.label_column, "--label-column")
-            extra["group"] = Column(settings.group_column, "--group-column", settings.group_column is not None)
+    def of(
+        cls,
+        file: InputFile,
+        settings: ReadSettings,
+        labelled: bool = False,
+        keep: Sequence[str] = (),
+        keep_all: bool = False,
+    ) -> Columns:
         identifier = Column(settings.id_column or "id", "--id-column", settings.id_column is not None)
-        return cls(source, identifier, tuple(Column(name, "--text-column") for name in settings.text_columns), extra)
+        texts = tuple(Column(name, TEXT) for name in settings.text_columns)
+        extra = {name: Column(name, "--keep") for name in keep}
+        labels: tuple[Column, ...] = ()
+        if labelled:
+            names = settings.label_column
+            labels = tuple(Column(name, LABEL) for name in ([names] if isinstance(names, str) else names))
+            extra["group"] = Column(settings.group_column, "the setting group_column", bool(settings.group_column))
+            extra["answer"] = Column(None if "answer" in _plain_names(*texts, *labels) else "answer", "", False)
+        return cls(file.source, identifier, texts, labels, extra, file.partitions, keep_all)
 
-    @property
+    @cached_property
     def wanted(self) -> list[Column]:
-        return [self.id, *self.texts, *self.extra.values()]
+        return list(dict.fromkeys([self.id, *self.texts, *self.labels, *self.extra.values()]))
 
-    def positions(self, names: Sequence[str]) -> list[int | None]:
-        """Where each wanted column is among `names`. An exact match wins over one that ignores case and spaces."""
+    def find(self, names: Collection[str]) -> dict[Column, str]:
+        """How `names` spell each wanted column that they have. An exact match wins over one in another case."""
         plain_names = [plain(name) for name in names]
-        positions: list[int | None] = []
+        found = {}
         for column in self.wanted:
-            found = [at for at, name in enumerate(names) if name == column.name]
-            if not found and column.name is not None:
+            matches = [name for name in names if name == column.name]
+            if not matches and column.name is not None:
                 target = plain(column.name)
-                found = [at for at, name in enumerate(plain_names) if name == target]
-            if len(found) > 1:
-                raise FileError(f'{self.source} has {len(found)} columns named "{column.name}". Rename all but one.')
-            positions.append(found[0] if found else None)
-        return positions
+                matches = [name for name, own in zip(names, plain_names, strict=True) if own == target]
+            if len(matches) > 1 and column.flag:
+                raise FileError(f'{self.source} has {len(matches)} columns named "{column.name}". Rename all but one.')
+            if len(matches) == 1:
+                found[column] = matches[0]
+        return found
 
-    def missing(self, names: Sequence[str]) -> list[Column]:
-        found = zip(self.wanted, self.positions(names), strict=True)
-        return [column for column, position in found if position is None and column.required]
+    @cached_property
+    def in_path(self) -> dict[Column, str | None]:
+        """The value of each wanted column that is a partition. The file's own column of that name comes first."""
+        return {column: self.partitions[name] for column, name in self.find(self.partitions).items()}
 
-    def require(self, names: Sequence[str]) -> list[int | None]:
-        """`positions`, for a file that must have every required column."""
+    def missing(self, names: Collection[str]) -> list[Column]:
+        found = self.find(names) | self.in_path
+        return [column for column in self.wanted if column.required and column not in found]
+
+    def require(self, names: Collection[str]) -> dict[Column, str]:
+        """`find`, for a file that must have every required column."""
         if missing := self.missing(names):
             raise self.not_found(missing[0], names)
-        return self.positions(names)
+        return self.find(names)
 
-    def not_found(self, column: Column, names: Sequence[str]) -> FileError:
-        unused = {plain(name): name.strip() for name in names if name.strip()}
-        for other in self.wanted:
-            unused.pop(plain(other.name or ""), None)
+    def not_found(self, column: Column, names: Collection[str]) -> MissingColumn:
+        names = [name.strip() for name in (*names, *self.partitions) if name.strip()]
+        shown = [name for name in names if looks_like_a_name(name)][:40]
+        taken = _plain_names(*self.wanted)
+        unused = {plain(name): name for name in shown if plain(name) not in taken}
         likely = get_close_matches(plain(column.name or ""), unused, n=1, cutoff=0.75)
-        likely += [name for name in _USUAL_NAMES.get(column.flag, ()) if name in unused]
+        likely += [name for name in USUAL_NAMES.get(column.flag, ()) if name in unused]
         guess = shlex.quote(unused[likely[0]]) if likely else "with one of them"
-        listed = ", ".join(name.strip()[:40] for name in names[:40]) + (", ..." if len(names) > 40 else "")
-        message = f'No column "{column.name}" in {self.source}. It has: {listed}. Try {column.flag} {guess}.'
-        return FileError(message.encode(errors="replace").decode())
+        listed = ", ".join(shown + [f"{len(names) - len(shown)} more"] * (len(names) > len(shown)))
+        return self.error(column, f"It has: {listed or 'none'}. Try {column.flag} {guess}.")
 
-    def nested_labels(self) -> FileError:
-        return FileError(
-            f'The column "{self.extra["label"].name}" of {self.source} holds objects or nested lists, and a label is a '
-            "string, a number or a list of those. Save it so, or name another column with --label-column."
-        )
+    def error(self, column: Column, advice: str) -> MissingColumn:
+        message = f'No column "{column.name}" in {self.source}. {advice}'
+        return MissingColumn(message.encode(errors="replace").decode(), column.flag)
+
+
+def _plain_names(*columns: Column) -> set[str]:
+    return {plain(column.name) for column in columns if column.name}

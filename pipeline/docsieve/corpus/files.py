@@ -1,17 +1,16 @@
 """One input file, as a listing describes it."""
 
+import re
 from dataclasses import dataclass
+from typing import ClassVar
+from urllib.parse import unquote
 
-from docsieve.config.reading import Format
+from docsieve.corpus.formats import FORMATS, Format
 from docsieve.store.location import Location
 
-_FORMATS: dict[str, Format] = {
-    **dict.fromkeys(("parquet", "parq", "pq"), "parquet"),
-    **dict.fromkeys(("jsonl", "ndjson", "json"), "jsonl"),
-    **dict.fromkeys(("tsv", "tab"), "tsv"),
-    "csv": "csv",
-}
-_COMPRESSIONS = {"gz": "gzip", "gzip": "gzip", "bz2": "bz2", "zst": "zstd", "zstd": "zstd", "xz": "xz"}
+_COMPRESSIONS = {"gz": "gzip", "gzip": "gzip", "bz2": "bz2", "zst": "zstd", "zstd": "zstd", "xz": "xz", "zip": "zip"}
+_PARQUET_CODECS = ("snappy", "brotli", "lz4")
+_PARTITION = re.compile(r"(?:^|(?<=/))([^/=]+)=([^/]*)/")
 
 
 @dataclass(frozen=True)
@@ -27,6 +26,14 @@ class InputFile:
     """It was named by its own path, and no other `.txt` file was."""
     version: str = ""
     """What else the store offers to tell two contents of one size and time apart, such as inode and change time."""
+    read_by: ClassVar[Format | None] = None
+    """For a kind of file that its format alone does not explain, such as a Delta table's."""
+
+    @property
+    def partitions(self) -> dict[str, str | None]:
+        """The columns that Hive and Spark keep in the names of folders, such as `label=billing/`."""
+        found = _PARTITION.findall(self.source) + _PARTITION.findall(self.relative)
+        return {unquote(name): None if cell == "__HIVE_DEFAULT_PARTITION__" else unquote(cell) for name, cell in found}
 
     @property
     def folder(self) -> str | None:
@@ -40,10 +47,13 @@ class InputFile:
     @property
     def suffix(self) -> str:
         """In lower case, without the dot, and before that of any compression. Empty when there is none."""
-        suffixes = self.relative.lower().rpartition("/")[2].split(".")[1 : -1 if self.compression else None]
+        suffixes = self.relative.lower().rpartition("/")[2].split(".")[1:]
+        if suffixes and (self.compression or suffixes[-1] in _PARQUET_CODECS):
+            suffixes.pop()
         return suffixes[-1] if suffixes else ""
 
     @property
-    def format(self) -> Format | None:
+    def format(self) -> str | None:
         """None when the name does not settle it."""
-        return _FORMATS.get(self.suffix)
+        suffix = self.suffix
+        return next((name for name, kind in FORMATS.items() if suffix in kind.suffixes), None)

@@ -1,163 +1,376 @@
-"""CSV and TSV. The standard library parses them: it never changes a value, and it can go on after a bad record."""
+"""CSV and TSV.
+
+Arrow parses each block of lines for which it is sure to give what the standard library would. The standard library
+parses the others, a record at a time, so that a bad record costs only itself.
+"""
 
 import csv
 import re
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 
-from docsieve.corpus.columns import Columns, plain
-from docsieve.corpus.lines import Lines
-from docsieve.corpus.records import MAX_RECORD_CHARACTERS, TOO_LONG, Broken, FileError, Record
-from docsieve.progress import log
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
-csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_CHARACTERS))
+from docsieve.corpus import arrays, headers
+from docsieve.corpus.lines import BLOCK_BYTES, Lines, decode, open_lines, split_lines
+from docsieve.corpus.records import MAX_RECORD_BYTES, TOO_LONG, Broken, FileError, Record
+from docsieve.corpus.request import Request, even_cuts
+
+csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_RECORD_BYTES))
 
 _DELIMITERS = ",;\t|"
-_MAX_TITLE_LINES = 20
-_BAD_QUOTE = Broken("a quote is not closed, or one inside a quoted field is not doubled")
-_ONE_ROW_OR_TWO = Broken("two lines are one record if their quotes are a pair, and two records if they are not")
+_MAX_HEADER_BYTES = 1 << 20
+_STRAY_CR = "\ud800"  # Takes its place while `csv` parses the line. No decoded text has it.
+_ID = re.compile(r"\S*\d\S*")
+_BAD_QUOTE = Broken("a quote is not closed, or one inside a quoted field is not doubled (see --quote and --escape)")
+_STRAY_QUOTE = Broken(
+    "a quote here and a later one enclose lines that look like rows, and those were read as rows "
+    "(if they are one text, pass --quote '\"')"
+)
 
 
 @dataclass(frozen=True)
-class _Header:
+class Dialect:
     names: list[str]
     delimiter: str
-    spaced: bool
+    quote: str | None
+    escape: str | None
+    has_header: bool
+    trusts_quotes: bool
+    """The user named the quote, or a file of one column uses it too often for a pair to be stray."""
+    spaced: bool = False
     """A space follows each delimiter."""
+    trailing: int = 0
+    """How many empty fields most rows have beyond the header's."""
+
+    def fitted(self, fields: list[str]) -> list[str] | None:
+        """One field for each name, or None. Empty fields at the end of the header or the rows are let pass."""
+        width = len(self.names)
+        if len(fields) > width:
+            fits = len(fields) <= width + self.trailing and not headers.filled(fields[width:])
+            return fields[:width] if fits else None
+        return None if headers.filled(self.names[len(fields) :]) else fields + [""] * (width - len(fields))
+
+    def encloses_rows(self, record: str) -> bool:
+        """Whether a record of several lines is more likely rows between two stray quotes than a text with line breaks.
+
+        It is if over two thirds of its lines look like rows and it has no doubled quote, the mark of a careful writer.
+        """
+        mark, width, quote = self.delimiter, len(self.names) + self.trailing, re.escape(self.quote or "")
+        in_prose = "\n" if self.spaced or mark in "\t|" else f"{mark} "
+        if self.trusts_quotes or record.count(mark) < 2 * (width - 1):
+            return False
+        if re.search(rf"[^{re.escape(mark)}\n]{quote}{quote}[^{re.escape(mark)}\r\n]", record):
+            return False
+        lines = record.rstrip("\r\n").split("\n")
+        if width == 1:
+            return len(lines) >= 20 and all(map(str.strip, lines))
+        lines = [line.rstrip("\r") for line in lines if line.strip()]
+        if width == 2 and len(lines) < 5:
+            lines = [line.removesuffix(mark) for line in lines]  # As after "Dear Sir,".
+        cells = [line.partition(mark)[0] for line in lines]
+        if _ID.fullmatch(cells[0]) and not cells[0].startswith(self.quote or ""):  # Then so must the other rows start.
+            counts = [
+                (line.count(mark), line.count(in_prose))
+                for line, cell in zip(lines, cells, strict=True)
+                if _ID.fullmatch(cell)
+            ]
+            rows = sum(total - prose <= width - 1 <= total for total, prose in counts)
+        else:
+            rows = sum(line.count(mark) - line.count(in_prose) == width - 1 for line in lines)
+        return 3 * rows > 2 * len(lines)
 
 
-def read_delimited(lines: Lines, columns: Columns, delimiter: str) -> Iterator[Record]:
-    """Reads the header at once, so that the caller may seek before it takes the first record."""
-    header = _read_header(lines, columns, delimiter)
-    return _records(lines, header, columns) if header else iter(())
+def read(request: Request) -> Iterator[Record]:
+    with open_lines(request.file, request.settings.encoding, header=request.settings.header) as lines:
+        if not (parser := _Parser.after_header(lines, request)):
+            return
+        if request.offset:
+            lines.seek(request.offset)
+        if request.columns.keep_all:  # Says that every column is strings, even one that is empty.
+            yield pa.RecordBatch.from_arrays([pa.nulls(0, pa.string())] * len(parser.keys), parser.keys)
+        for block in lines.blocks(request.stop):
+            yield from parser.records(block, request.stop)
 
 
-def _read_header(lines: Lines, columns: Columns, usual: str) -> _Header | None:
-    """The first line that names the text columns under some delimiter. None when the file is blank."""
-    texts = {plain(column.name or "") for column in columns.texts}
+def cuts(request: Request, part_bytes: int) -> Iterator[tuple[int, int]]:
+    def count(block: bytes) -> int:
+        assert parser
+        return sum(len(record) if isinstance(record, pa.RecordBatch) else 1 for record in parser.records(block, None))
+
+    with open_lines(request.file, request.settings.encoding, header=request.settings.header) as lines:
+        if parser := _Parser.after_header(lines, request):
+            yield from even_cuts(lines.counted_blocks(part_bytes, count), part_bytes)
+
+
+def _read_dialect(lines: Lines, request: Request) -> Dialect | None:
+    """Consumes the header and any title above it. None when the file is blank."""
+    settings, columns = request.settings, request.columns
+    quote = None if settings.quote == "none" else settings.quote or '"'
+    marks = dict.fromkeys(("\t" if request.format == "tsv" else ",") + _DELIMITERS)
+    escape = None if settings.escape == quote else settings.escape
+    dialect = Dialect([], ",", quote, escape, settings.header, settings.quote is not None)
     above: list[str] = []
-    widest: list[str] = []
-    for line in lines:
+    for line in map(decode, lines) if settings.header else ():
+        if len(above) > headers.MAX_TITLE_ROWS or len(line) > _MAX_HEADER_BYTES:
+            break
         if not line.strip():
             continue
-        if len(above) > _MAX_TITLE_LINES or len(line) > 1 << 20:
-            break
-        while line.count('"') % 2 and re.search(r'(^|[,;\t|])"[^"]*$', line) and line.count("\n") < 4:
-            line += next(lines, "\n")  # A heading that is wrapped within its cell.
-        for delimiter in sorted(dict.fromkeys(usual + _DELIMITERS), key=lambda mark: -line.count(mark)):
-            names = _cells(line, delimiter)
-            widest = max(widest, names, key=len) if len(above) < 3 or len(widest) < 2 else widest
-            found = {plain(name) for name in names}
-            # Below a line as wide as itself, a line that holds the word "text" is more likely a row than a header.
-            is_widest = all(_filled(_cells(title, delimiter)) < _filled(names) for title in above)
-            if texts <= found and (is_widest or found & {"id", "label"}):
-                spaced = len(names) > 1 and line.count(delimiter) == line.count(delimiter + " ")
-                return _Header(names, delimiter, spaced)
+        while line.count('"') % 2 and re.search(r'(^|[,;\t|])"[^"]*$', line) and line.count("\n") < 4 and quote:
+            line += decode(next(lines, b"\n"))  # A heading that is wrapped within its cell.
+        for mark in sorted(marks, key=lambda mark: -line.count(mark)):
+            names = _cells(line, mark, quote)
+            if headers.is_header(names, [_cells(title, mark, quote) for title in above], columns):
+                columns.require(names)
+                spaced = len(names) > 1 and line.count(mark) == line.count(mark + " ")
+                dialect = replace(dialect, names=names, delimiter=mark, spaced=spaced)
+                return _with_habits(dialect, lines.head)
         above.append(line)
-    else:
-        if not above:
-            return None
-    first = max((_cells(above[0], mark) for mark in usual + _DELIMITERS), key=len) if above else []
-    # A lone cell on the first line may be the only column, or a title above the columns.
-    names = first if _filled(first) > 1 or len(widest) < 2 else list(dict.fromkeys(first + widest))
-    raise columns.not_found((columns.missing(names) or columns.texts)[0], names)
+    if not lines.head.strip() and not above:
+        return None
+    mark, rows, width = _likely_table(lines.head, list(marks), dialect)
+    if settings.header:
+        raise headers.header_not_found(rows, columns)
+    headers.require_numbered(rows, width, columns)
+    return _with_habits(replace(dialect, names=headers.numbered(width), delimiter=mark), lines.head)
 
 
-def _cells(line: str, delimiter: str) -> list[str]:
+def _cells(line: str, delimiter: str, quote: str | None) -> list[str]:
+    return next(iter(_sample(line, delimiter, quote)), [])
+
+
+def _sample(text: str, delimiter: str, quote: str | None) -> list[list[str]]:
+    """The first rows that are not blank, leniently."""
+    lines = re.finditer(r"[^\n]+\n?", text.replace("\r", ""))
+    reader = csv.reader((line[0] for line in lines), delimiter=delimiter, quotechar=quote, skipinitialspace=True)
+    return list(islice(filter(headers.filled, reader), 2 * headers.MAX_TITLE_ROWS))
+
+
+def _likely_table(head: str, marks: list[str], dialect: Dialect) -> tuple[str, list[list[str]], int]:
+    """With no header to go by: the delimiter that gives most rows one width, the first rows, and that width."""
+    tables = []
+    for mark in marks:
+        rows = _sample(head, mark, dialect.quote) or [[""]]
+        width, count = Counter(map(len, rows)).most_common(1)[0]
+        tables.append((count * (width > 1), mark, rows, width))
+    return max(tables, key=lambda table: table[0])[1:]
+
+
+def _with_habits(dialect: Dialect, head: str) -> Dialect:
+    """What the start of the file shows about its writer."""
+    width = len(dialect.names)
+    if width == 1:
+        return replace(dialect, trusts_quotes=dialect.trusts_quotes or head.count(f"\n{dialect.quote}") > 2)
+    if not re.search(rf"{re.escape(dialect.delimiter)} *\r*(\n|$)", head):
+        return dialect
+    rows = [cells for cells in _sample(head, dialect.delimiter, dialect.quote) if len(cells) >= width]
+    extra = [len(cells) - width for cells in rows if len(cells) > width and not headers.filled(cells[width:])]
+    # In a lone row, a field too many is more likely a delimiter within its text, which must not be cut there.
+    return replace(dialect, trailing=max(extra)) if extra and 2 * len(extra) >= len(rows) else dialect
+
+
+def parse_clean(block: bytes, dialect: Dialect, keys: list[str]) -> pa.RecordBatch | None:
+    """The block's rows, or None unless `_Parser` is sure to give the same."""
+    if dialect.spaced or dialect.escape or len(block) > 8 * BLOCK_BYTES or block.startswith(b"\xef\xbb\xbf"):
+        return None
+    content = np.frombuffer(block if block.endswith(b"\n") else block + b"\n", np.uint8)
+    if b"\r" in block and (content[np.flatnonzero(content == ord("\r")) + 1] != ord("\n")).any():
+        return None
+    if dialect.quote and dialect.quote.encode() in block and not _quotes_are_clean(block, content, dialect):
+        return None
     try:
-        return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-    except csv.Error:
-        return []
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(block),
+            pyarrow.csv.ReadOptions(use_threads=False, block_size=len(block) + 1, column_names=keys),
+            pyarrow.csv.ParseOptions(
+                delimiter=dialect.delimiter, quote_char=dialect.quote or False, newlines_in_values=True
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(keys, pa.string()), null_values=[""], strings_can_be_null=True
+            ),
+        )
+    except pa.ArrowException:
+        return None
+    if not len(table):
+        return None
+    batch = pa.concat_batches(batches) if len(batches := table.to_batches()) > 1 else batches[0]
+    return None if len(keys) > 1 and (_has_blank_row(batch) or _may_repeat_header(batch, dialect)) else batch
 
 
-def _filled(cells: list[str]) -> int:
-    return sum(bool(cell.strip()) for cell in cells)
+def _quotes_are_clean(block: bytes, content: np.ndarray, dialect: Dialect) -> bool:
+    """Every quote opens a field, closes one or is doubled, and no pair of them encloses rows."""
+    quote = ord(dialect.quote or "")
+    quotes = np.flatnonzero(content == quote)
+    may_adjoin = np.zeros(256, bool)
+    may_adjoin[[quote, *f"{dialect.delimiter}\r\n".encode()]] = True
+    # The block ends in a line break, which also stands before its first byte, at index -1.
+    if len(quotes) % 2 or not (
+        may_adjoin[content[quotes[::2] - 1]].all() and may_adjoin[content[quotes[1::2] + 1]].all()
+    ):
+        return False
+    if dialect.trusts_quotes:
+        return True
+    breaks = np.flatnonzero(content == ord("\n"))
+    ends = np.flatnonzero(np.searchsorted(quotes, breaks) % 2 == 0)  # The line breaks that end a record.
+    several_lines = np.flatnonzero(np.diff(ends, prepend=-1) > 1)
+    bounds = np.concatenate([[0], breaks[ends] + 1])
+    spans = zip(bounds[several_lines].tolist(), bounds[several_lines + 1].tolist(), strict=True)
+    return not any(dialect.encloses_rows(decode(block[start:end])) for start, end in spans)
 
 
-def _records(lines: Lines, header: _Header, columns: Columns) -> Iterator[Record]:
-    positions = columns.require(header.names)
-    width = len(header.names)
-    parser = _Parser(lines, header, columns.source)
-    for fields in parser:
-        if isinstance(fields, Broken):
-            yield fields
-        elif not fields or (width > 1 and not any(map(str.strip, fields))):
-            continue
-        elif len(fields) != width:
-            reason = f"the record has {'more' if len(fields) > width else 'fewer'} fields than the header's {width}"
-            if len(parser.taken) > 1:
-                reason += ", and spans several lines, which stray quotes may have joined"
-            yield Broken(reason, fields[0] if positions[0] == 0 else None)
-        elif width > 1 and fields == header.names:
-            yield Broken("the record repeats the header")
-        else:
-            yield [None if at is None else fields[at] or None for at in positions]
+def _has_blank_row(batch: pa.RecordBatch) -> bool:
+    blank = np.ones(len(batch), bool)
+    return all((blank := blank & arrays.blank(column.cast(pa.large_string()))).any() for column in batch.columns)
+
+
+def _may_repeat_header(batch: pa.RecordBatch, dialect: Dialect) -> bool:
+    at = next(at for at, name in enumerate(dialect.names) if name)
+    name = arrays.strings([dialect.names[at].encode(errors="replace").decode()]).cast(pa.string())[0]
+    return dialect.has_header and bool(pc.any(pc.equal(batch.column(at), name)).as_py())
 
 
 class _Parser:
-    """Each record's fields. A record whose quotes are wrong costs its first line only; the others are read again."""
+    """A record whose quotes are wrong costs its first line only; its other lines are read again."""
 
-    def __init__(self, lines: Lines, header: _Header, source: str) -> None:
-        self.taken: list[str] = []
+    def __init__(self, lines: Lines, dialect: Dialect, request: Request) -> None:
+        self.keys = headers.distinct(dialect.names)
+        self._lines, self._dialect, self._source = lines, dialect, request.file.source
+        self._id_is_first = request.columns.find(dialect.names).get(request.columns.id) == dialect.names[0]
+        self._taken: list[bytes] = []
         """The lines of the latest record."""
-        self._lines, self._source, self._spaced = lines, source, header.spaced
-        self._delimiter, self._width = header.delimiter, len(header.names)
-        self._characters = self._read_again = 0
-        self._warned = False
+        self._start, self._furthest, self._read_again = request.offset, 0, 0
 
-    def __iter__(self) -> Iterator[list[str] | Broken]:
-        reader = self._new_reader()
-        while True:
-            self.taken, self._characters = [], 0
-            try:
-                fields = next(reader, None)
-            except csv.Error:
-                reader = self._new_reader()
-                yield self._first_line_alone()
-                continue
-            if fields is None:
+    @classmethod
+    def after_header(cls, lines: Lines, request: Request) -> _Parser | None:
+        dialect = _read_dialect(lines, request)
+        return cls(lines, dialect, request) if dialect else None
+
+    def records(self, block: bytes, stop: int | None) -> Iterator[Record]:
+        """Those that start in the block that was just read. The last one may take more lines."""
+        lines, dialect = self._lines, self._dialect
+        end = lines.position
+        rest = self._rest_of_record(block, stop)
+        if (batch := parse_clean(block + b"".join(rest), dialect, self.keys)) is not None:
+            yield batch
+            return
+        lines.give_back(rest)
+        lines.give_back(split_lines(block))
+        while lines.position < end:
+            for fields in self._next_rows():
+                if isinstance(fields, Broken):
+                    yield fields
+                elif len(fields) > 1 and dialect.has_header and fields == dialect.names:
+                    yield headers.REPEATED_HEADER
+                else:
+                    yield {key: field or None for key, field in zip(self.keys, fields, strict=True)}
+
+    def _rest_of_record(self, block: bytes, stop: int | None) -> list[bytes]:
+        """The lines that close a quote which the block leaves open, within reason."""
+        quote, rest = (self._dialect.quote or "").encode(), []
+        is_open = bool(quote and quote in block and np.count_nonzero(np.frombuffer(block, np.uint8) == quote[0]) % 2)
+        end = min(self._lines.position + BLOCK_BYTES, stop or np.inf)
+        while is_open and self._lines.position < end and (line := next(self._lines, None)):
+            rest.append(line)
+            is_open = not line.count(quote) % 2
+        return rest
+
+    def _next_rows(self) -> list[list[str] | Broken]:
+        """One record, as a rule. None for a blank line, and several for rows that only a CR ends."""
+        dialect, width = self._dialect, len(self._dialect.names)
+        fields = self._parse(dialect.escape)
+        if not (fields is not None and dialect.fitted(fields)) and not dialect.escape and self._has_escaped_quote():
+            self._give_back(0)  # Spark writes a quote as \".
+            if (fields := self._parse("\\")) is None or not dialect.fitted(fields):
+                self._give_back(0)
+                fields = self._parse(None)
+        if fields is None:
+            return [self._first_line_alone(_BAD_QUOTE)]
+        if not fields or (width > 1 and not headers.filled(fields)):
+            return []
+        row = dialect.fitted(fields)
+        if len(self._taken) > 1:
+            if dialect.quote and dialect.encloses_rows(decode(b"".join(self._taken))):
+                return [self._first_line_alone(_STRAY_QUOTE)]
+            if not row and len(self._taken) > 2 and width > 1:
+                return [self._first_line_alone(_BAD_QUOTE)]
+        if row:
+            return [row]
+        line = decode(b"".join(self._taken)).rstrip("\r\n")
+        if width == 1:
+            return [[line]]
+        pieces = [_cells(piece, dialect.delimiter, dialect.quote) for piece in line.split("\r") if piece]
+        if len(self._taken) == 1 and len(pieces) > 1 and all(len(piece) == width for piece in pieces):
+            return list(pieces)
+        reason = f"the record has {'more' if len(fields) > width else 'fewer'} fields than the header's {width}"
+        if len(self._taken) > 1:
+            reason += ", and spans two lines, which stray quotes may have joined"
+        return [Broken(reason, fields[0] if self._id_is_first else None)]
+
+    def _parse(self, escape: str | None) -> list[str] | None:
+        """The next record's fields. None if its quotes are wrong or it is too long."""
+        dialect, first = self._dialect, next(self._lines)
+        self._taken = [first]
+        if len(first) > MAX_RECORD_BYTES:
+            return None
+        if not (escape or dialect.spaced or (dialect.quote and dialect.quote.encode() in first)):
+            line = decode(first).rstrip("\r\n")
+            return line.split(dialect.delimiter) if line else []
+        reader = csv.reader(
+            self._feed(escape),
+            delimiter=dialect.delimiter,
+            quotechar=dialect.quote,
+            escapechar=escape,
+            skipinitialspace=dialect.spaced,
+            strict=True,
+        )
+        try:
+            fields = next(reader)
+        except csv.Error:
+            return None
+        return [field.replace(_STRAY_CR, "\r") for field in fields]
+
+    def _feed(self, escape: str | None) -> Iterator[str]:
+        line, size = self._taken[0], 0
+        while (size := size + len(line)) <= MAX_RECORD_BYTES:
+            text = decode(line)
+            body = text.rstrip("\r\n")
+            text = body.replace("\r", _STRAY_CR) + text[len(body) :]
+            yield self._with_literal_escapes(text, escape) if escape and escape in text else text
+            if not (line := next(self._lines, b"")):
                 return
-            if self._width == 1:
-                yield fields if len(fields) <= 1 else ["".join(self.taken).rstrip("\r\n")]
-            else:
-                yield self._unless_quotes_are_stray(fields) if len(self.taken) > 1 else fields
+            self._taken.append(line)
 
-    def _new_reader(self) -> Iterator[list[str]]:
-        return csv.reader(iter(self._take, ""), delimiter=self._delimiter, skipinitialspace=self._spaced, strict=True)
+    def _with_literal_escapes(self, line: str, escape: str) -> str:
+        """`csv` drops an escape before any character, which would turn C:\\temp into C:temp."""
+        special = escape + (self._dialect.quote or f'{self._dialect.delimiter}\n"')
+        pattern = rf"{re.escape(escape)}([{re.escape(special)}])?"
+        return re.sub(pattern, lambda found: found[0] if found[1] else 2 * escape, line)
 
-    def _take(self) -> str:
-        line = next(self._lines, "")
-        if line:
-            self.taken.append(line)
-            self._characters += len(line)
-            if self._characters > MAX_RECORD_CHARACTERS:
-                raise csv.Error
-        return line
+    def _has_escaped_quote(self) -> bool:
+        return self._dialect.quote == '"' and any(b'\\"' in line for line in self._taken)
 
-    def _unless_quotes_are_stray(self, fields: list[str]) -> list[str] | Broken:
-        """Two stray quotes can pair up, and make one well-formed record of all the rows between them."""
-        for line in filter(str.strip, self.taken):
-            in_prose = line.count(", ") if self._delimiter == "," else 0
-            if line.count(self._delimiter) - in_prose != self._width - 1:
-                return fields
-        if len(fields) != self._width or self._delimiter == "\t":  # Tabs are rare in text.
-            one_delimiter_decides = self._width == len(self.taken) == 2
-            return _ONE_ROW_OR_TWO if one_delimiter_decides else self._first_line_alone()
-        if not self._warned:
-            self._warned = True
-            message = "In %s, the %d lines from %r on are one record by their quotes, but each looks like a row."
-            log.warning(message, self._source, len(self.taken), self.taken[0][:40])
-        return fields
-
-    def _first_line_alone(self) -> list[str] | Broken:
-        first = self.taken[0]
-        self._lines.returned.extend(self.taken[:0:-1])
-        self.taken = [first]
-        self._read_again += self._characters - len(first)
-        if self._read_again > 8 * self._lines.characters + (1 << 20):
-            raise FileError(f"{self._source} has too many unclosed quotes to tell its rows apart. Export it again.")
-        if len(first) > MAX_RECORD_CHARACTERS:
+    def _first_line_alone(self, fault: Broken) -> list[str] | Broken:
+        dialect, first, count = self._dialect, self._taken[0], len(self._taken)
+        self._give_back(1)
+        if len(first) > MAX_RECORD_BYTES:
             return TOO_LONG
-        fields = first.rstrip("\r\n").split(self._delimiter)
-        # Many writers of TSV quote nothing, so a quote there is just a character.
-        return fields if self._delimiter == "\t" and len(fields) == self._width else _BAD_QUOTE
+        fields = decode(first).rstrip("\r\n").split(dialect.delimiter)
+        # Many writers of TSV quote nothing, so a quote there is just a character, unless one tab is all that says so.
+        is_certain = not (fault is _STRAY_QUOTE and len(fields) == count == 2)
+        return fields if dialect.delimiter == "\t" and len(fields) == len(self.keys) and is_certain else fault
+
+    def _give_back(self, keep: int) -> None:
+        again, self._taken = self._taken[keep:], self._taken[:keep]
+        self._read_again += sum(map(len, again))
+        self._furthest = max(self._furthest, self._lines.position)
+        if self._read_again > 8 * (self._furthest - self._start) + (1 << 20):
+            raise FileError(
+                f"{self._source} has too many unclosed quotes to tell its rows apart. "
+                "If its quotes are only characters, pass --quote none."
+            )
+        self._lines.give_back(again)

@@ -1,89 +1,197 @@
-"""JSON Lines. Numbers are never parsed, so an id keeps every digit."""
+"""JSON Lines, and JSON that is one array or object.
+
+Arrow parses each block of lines for which it is sure to give what Python's `json` would. Python parses the others, a
+line at a time, so that a bad line costs only itself.
+"""
 
 import json
 import re
-from collections.abc import Iterator
-from functools import lru_cache
-from itertools import filterfalse
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any
 
-from docsieve.corpus.columns import Column, Columns
-from docsieve.corpus.lines import Lines
-from docsieve.corpus.records import MAX_RECORD_CHARACTERS, TOO_LONG, Broken, FileError, Record
+import numpy as np
+import pyarrow as pa
+import pyarrow.json
 
-_LINES_TO_FIND_COLUMNS = 10_000
-_ONE_JSON_VALUE = re.compile(r"\s*(\[\s*\{|\{\s*\n\s+\")")
-_decode = json.JSONDecoder(
-    parse_int=str.encode, parse_float=str.encode, parse_constant=lambda _: None, strict=False
-).decode  # JSON has no bytes, so they can stand for a number's own characters.
+from docsieve.corpus.cells import Number
+from docsieve.corpus.columns import Columns
+from docsieve.corpus.exports import FIELD_HOLDERS, flatten, require_keys
+from docsieve.corpus.lines import BLOCK_BYTES, Lines, decode, open_lines, split_lines
+from docsieve.corpus.records import MAX_RECORD_BYTES, TOO_LONG, Broken, FileError, Record
+from docsieve.corpus.request import Request, even_cuts
+
+MAX_WHOLE_BYTES = 256 << 20
+"""Of JSON that is not one object per line, and so has to be loaded whole."""
+
+_DECODER = json.JSONDecoder(parse_int=Number, parse_float=Number, parse_constant=lambda _: None, strict=False)
+_NOT_AN_OBJECT = Broken("the line is not a JSON object")
+_SPACE = re.compile(r"\s*")
+_ARRAY_OR_INDENTED = re.compile(r'\s*(\[\s*(\{|"|\]\s*$)|\{\s*\n\s*")')
+_ONLY_ARROW_READS = re.compile(rb"Inf\s*[,\]}]"), re.compile(rb"-NaN")
 
 
-def check_jsonl(lines: Lines, columns: Columns) -> None:
-    """Refuse a file whose first objects all lack a required key. It consumes nothing."""
-    if _ONE_JSON_VALUE.match(lines.head):
-        raise FileError(
-            f"{columns.source} is a JSON array or indented JSON, not JSON Lines. "
-            "Write one object per line, for example with jq -c '.[]'."
-        )
-    seen: list[str] = []
-    keys: dict[str, None] = {}
-    missing = [column for column in columns.wanted if column.required]
+def read(request: Request) -> Iterator[Record]:
+    with open_lines(request.file, request.settings.encoding) as lines:
+        if _is_one_value(lines, request.columns):
+            rows = _whole(lines, request.columns)
+            require_keys(rows, request.columns)
+            yield from rows
+            return
+        if request.offset:
+            lines.seek(request.offset)
+        else:
+            with lines.looking_ahead(MAX_RECORD_BYTES) as ahead:
+                require_keys(_parse_lines(ahead), request.columns)
+        schema = _simple_schema(lines.head, request.columns)
+        for block in lines.blocks(request.stop):
+            batch = parse_clean(block, schema, request.columns) if schema else None
+            yield from _parse_lines(split_lines(block)) if batch is None else [batch]
+
+
+def cuts(request: Request, part_bytes: int) -> Iterator[tuple[int, int]]:
+    with open_lines(request.file, request.settings.encoding) as lines:
+        if lines.seekable and not _is_one_value(lines, request.columns):
+            yield from even_cuts(lines.counted_blocks(part_bytes, _count_rows), part_bytes)
+
+
+def _parse_lines(lines: Iterable[bytes]) -> Iterator[dict[str, Any] | Broken]:
     for line in lines:
-        seen.append(line)
-        if isinstance(value := _parse(line), dict) and not value.keys() <= keys.keys():
-            keys.update(dict.fromkeys(value))
-            missing = [column for column in columns.missing(list(value)) if column in missing]
-        if not missing or len(seen) >= _LINES_TO_FIND_COLUMNS or lines.characters > MAX_RECORD_CHARACTERS:
-            break
-    if keys and missing:
-        raise columns.not_found(missing[0], list(keys))
-    lines.returned.extend(reversed(seen))
+        if len(line) > MAX_RECORD_BYTES:
+            yield TOO_LONG
+        elif not line.isspace():
+            try:
+                value = _DECODER.decode(decode(line).removeprefix("\ufeff"))  # Joined files each have their own mark.
+            except ValueError, RecursionError:
+                yield Broken("the line is not valid JSON")
+            else:
+                yield value if isinstance(value, dict) else _NOT_AN_OBJECT
 
 
-def json_lines(lines: Lines) -> Iterator[str]:
-    """The lines that count as rows."""
-    return filterfalse(str.isspace, lines)
+def _count_rows(block: bytes) -> int:
+    return _count_objects(block) or sum(
+        len(line) > MAX_RECORD_BYTES or not line.isspace() for line in split_lines(block)
+    )
 
 
-def read_jsonl(lines: Lines, columns: Columns) -> Iterator[Record]:
-    wanted = columns.wanted
-
-    @lru_cache(256)
-    def keys_among(keys: tuple[str, ...]) -> list[str | None]:
-        return [None if at is None else keys[at] for at in columns.positions(keys)]
-
-    for line in json_lines(lines):
-        value = _parse(line)
-        if isinstance(value, Broken):
-            yield value
-            continue
-        record = [value.get(key) for key in keys_among(tuple(value))]
-        nested_text = False
-        for at, cell in enumerate(record):
-            if cell is not None and type(cell) is not str:
-                nested_text |= isinstance(cell, list | dict) and wanted[at] in columns.texts
-                record[at] = _as_string(cell, wanted[at], columns)
-        yield Broken("the text is a list or an object", record[0]) if nested_text else record
+def _count_objects(block: bytes) -> int:
+    """The number of lines, if each starts with { and ends with }. Otherwise 0."""
+    content = np.frombuffer(block, np.uint8)
+    ends = np.flatnonzero(content == ord("\n"))
+    ends = ends if block.endswith(b"\n") else np.append(ends, len(block))
+    if not (block.startswith(b"{") and (content[ends[:-1] + 1] == ord("{")).all()):
+        return 0
+    last = ends - 1 - (content[ends - 1] == ord("\r"))
+    return len(ends) if (content[last] == ord("}")).all() else 0
 
 
-def _parse(line: str) -> dict[Any, Any] | Broken:
-    if len(line) > MAX_RECORD_CHARACTERS:
-        return TOO_LONG
-    try:
-        value = _decode(line.removeprefix("\ufeff"))  # Joined files have a byte-order mark where each began.
-    except ValueError, RecursionError:
-        return Broken("the line is not valid JSON")
-    return value if isinstance(value, dict) else Broken("the line is not a JSON object")
-
-
-def _as_string(cell: Any, column: Column, columns: Columns) -> str | None:
-    if isinstance(cell, bytes):
-        return re.sub(r"\.0+$", "", cell.decode()) if column.is_label else cell.decode()
-    if column.is_label and not isinstance(cell, bool):
-        if isinstance(cell, dict) or any(isinstance(item, list | dict) for item in cell):
-            raise columns.nested_labels()
-        cell = [item if item is None or type(item) is str else _as_string(item, column, columns) for item in cell]
-    try:
-        return json.dumps(cell, ensure_ascii=False, default=json.loads)
-    except ValueError, RecursionError:  # Thousands of digits, or of levels.
+def _simple_schema(head: str, columns: Columns) -> pa.Schema | None:
+    """The wanted keys and their types, if the first rows have them at the top level, as strings or integers."""
+    if columns.labels or columns.keep_all or any("." in (column.name or "") for column in columns.wanted):
         return None
+    kinds: dict[str, pa.DataType] = {}
+    first = [line.encode(errors="replace") for line in head.split("\n", 10)[:10]]
+    for row in _parse_lines(first):
+        for name in columns.find(row).values() if isinstance(row, dict) else ():
+            value = row[name]  # type: ignore[index]
+            if value is not None:
+                kinds.setdefault(name, pa.int64() if type(value) is Number else pa.string())
+    found = {column: name for spelling in kinds for column, name in columns.find([spelling]).items()}
+    names = [found.get(column, column.name) for column in columns.wanted if column not in columns.in_path]
+    return pa.schema({name: kinds.get(name or "", pa.string()) for name in names})
+
+
+def parse_clean(block: bytes, schema: pa.Schema, columns: Columns) -> pa.RecordBatch | None:
+    """The block's rows, or None unless `_parse_lines` is sure to give the same."""
+    count = _count_objects(block)
+    if not count or len(block) > 8 * BLOCK_BYTES or b"\0" in block:
+        return None
+    if any(spelling.search(block) for spelling in _ONLY_ARROW_READS):
+        return None
+    try:
+        table = pyarrow.json.read_json(
+            pa.BufferReader(block),
+            pyarrow.json.ReadOptions(use_threads=False, block_size=len(block) + 1),
+            pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="ignore"),
+        )
+        table.validate(full=True)
+    except pa.ArrowException:
+        return None
+    if len(table) != count or (pa.int64() in schema.types and re.search(rb"-0\s*[,}]", block)):
+        return None
+    # Where a key is missing, the row may spell it in another case, or have it in a nested object.
+    unsure = [name for name in schema.names if table[name].null_count]
+    unsure += [column.name or "" for column in columns.wanted if column.name not in schema.names]
+    if unsure and _other_spellings(unsure, schema.names, bool(set(unsure) - {"id"})).search(block):
+        return None
+    return table.to_batches()[0] if table.column(0).num_chunks == 1 else None
+
+
+def _other_spellings(names: list[str], known: list[str], nested: bool) -> re.Pattern[bytes]:
+    def either(keys: list[str]) -> str:
+        return "|".join(map(re.escape, keys))
+
+    loose = either([name.strip() for name in names] + list(FIELD_HOLDERS) * nested)
+    return re.compile(rf'"(?!(?:{either(known)})") *(?i:{loose}) *"\s*:'.encode(errors="replace"))
+
+
+def _is_one_value(lines: Lines, columns: Columns) -> bool:
+    """Whether the file is not one row per line. It consumes nothing."""
+    head = lines.head.lstrip()
+    if head.startswith("{") and "\n" not in head.rstrip():  # It may be the only line.
+        with lines.looking_ahead(MAX_RECORD_BYTES) as ahead:
+            first = list(islice(_parse_lines(ahead), 2))
+        return len(first) == 1 and isinstance(first[0], dict) and _rows_within(first[0], columns) != first
+    # A first line that is a whole array, with more below it, is only a bad line.
+    line, _, rest = head.partition("\n")
+    return bool(_ARRAY_OR_INDENTED.match(head)) and not (line.rstrip().endswith("]") and rest.lstrip().startswith("{"))
+
+
+def _whole(lines: Lines, columns: Columns) -> list[dict[str, Any] | Broken]:
+    content = lines.read(MAX_WHOLE_BYTES + 1)
+    if len(content) > MAX_WHOLE_BYTES:
+        raise FileError(
+            f"{columns.source} is one JSON value of more than {MAX_WHOLE_BYTES >> 20} MiB, which would have to be "
+            "loaded whole. Write one object per line, for example with jq -c '.[]'."
+        )
+    text, rows = decode(content), []
+    at = _after_space(text, 0)
+    while at < len(text):  # Several values may follow each other, as jq writes them.
+        try:
+            value, at = _DECODER.raw_decode(text, at)
+        except (json.JSONDecodeError, RecursionError) as error:
+            where = f" at line {error.lineno}, column {error.colno}" if isinstance(error, json.JSONDecodeError) else ""
+            raise FileError(f"{columns.source} is not valid JSON{where}. It may be cut short or damaged.") from None
+        rows += _rows_within(value, columns)
+        at = _after_space(text, at)
+    name = columns.texts[0].name or ""
+    return [row if isinstance(row, dict) else {name: row} if type(row) is str else _NOT_AN_OBJECT for row in rows]
+
+
+def _after_space(text: str, at: int) -> int:
+    return _SPACE.match(text, at).end()  # type: ignore[union-attr]
+
+
+def _rows_within(value: Any, columns: Columns) -> list[Any]:
+    """The rows of an array, of each layout of pandas' `to_json`, of an API's `{"items": [...]}`, or the one row."""
+    if not isinstance(value, dict):
+        return value if isinstance(value, list) else [value]
+
+    def text_of(row: Any) -> Any:
+        flat = flatten(row) if isinstance(row, dict) else {}
+        return flat.get(columns.find(flat).get(columns.texts[0], ""))
+
+    cells = list(value.values())
+    if isinstance(text_of(value), str) or not cells:
+        return [value]
+    if isinstance(names := value.get("columns"), list) and isinstance(data := value.get("data"), list):
+        return [dict(zip(map(str, names), row, strict=False)) if isinstance(row, list) else None for row in data]
+    tables = [own for own in cells if isinstance(own, list) and own and isinstance(own[0], dict)]
+    if len(tables) == 1 and not text_of(value):
+        return tables[0]
+    if all(isinstance(own, list) and len(own) == len(cells[0]) for own in cells):
+        return [dict(zip(value, row, strict=True)) for row in zip(*cells, strict=True)]
+    if all(isinstance(own, dict) and own.keys() == cells[0].keys() for own in cells):
+        by_row = text_of(cells[0]) is not None or all(map(str.isdigit, value))
+        return cells if by_row else [{name: own[key] for name, own in value.items()} for key in cells[0]]
+    return [value]

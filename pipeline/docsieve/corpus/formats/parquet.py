@@ -1,82 +1,90 @@
-"""Parquet, a few rows at a time however large its row groups are."""
+"""Parquet, a few megabytes at a time however large its row groups are."""
 
-import json
-from collections.abc import Generator
-from itertools import repeat
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from docsieve.corpus.columns import Columns
-from docsieve.corpus.files import InputFile
-from docsieve.corpus.records import FileError, Record, check_expansion
+from docsieve.corpus.formats.arrow import STEP_BYTES, as_records, decoded, gathered, longest_value, wanted_names
+from docsieve.corpus.records import FileError, Record, check_expansion, expands_too_far
+from docsieve.corpus.request import Request, even_cuts
 
-_STEP_BYTES = 4 << 20
 _STEP_ROWS = 64  # Sizes in the footer are averages, and say nothing of a run of very long texts.
+_SMALL_BYTES = 8 * STEP_BYTES
+"""What may be decoded at once in the worst case."""
 
 
-def row_groups(file: InputFile) -> list[tuple[int, int]]:
-    """Each row group's number of rows, and its size before compression."""
+def read(request: Request) -> Iterator[Record]:
+    yield from as_records(batches(request, lambda schema: wanted_names(schema, request.columns)), request)
+
+
+def batches(request: Request, choose: Callable[[pa.Schema], list[str]]) -> Iterator[pa.RecordBatch]:
+    """The chosen columns of the requested row groups, in batches of a bounded size."""
+    with open_parquet(request) as (stream, parquet):
+        if parquet.metadata.num_rows:
+            names = choose(parquet.schema_arrow)
+            for index in range(parquet.num_row_groups)[request.offset : request.stop]:
+                yield from gathered(read_group(request, stream, parquet, index, names))
+
+
+def cuts(request: Request, part_bytes: int) -> Iterator[tuple[int, int]]:
+    with open_parquet(request) as (_, parquet):
+        groups = enumerate(map(parquet.metadata.row_group, range(parquet.num_row_groups)))
+        yield from even_cuts(((index, group.num_rows, group.total_byte_size) for index, group in groups), part_bytes)
+
+
+@contextmanager
+def open_parquet(request: Request) -> Iterator[tuple[pa.NativeFile, pq.ParquetFile]]:
+    file = request.file
     with file.location.open() as stream:
-        footer = pq.read_metadata(stream)
-    groups = map(footer.row_group, range(footer.num_row_groups))
-    return [(group.num_rows, group.total_byte_size) for group in groups]
-
-
-def read_parquet(file: InputFile, columns: Columns, first_group: int) -> Generator[Record]:
-    with file.location.open() as stream:
+        # In `name.parquet.gzip`, the suffix is usually that of the codec within the file.
+        if file.compression and stream.read_at(4, 0) != b"PAR1":
+            raise FileError(f"{file.source} is Parquet inside {file.compression}. Decompress it first.")
         # Without a buffer size, Arrow loads a whole column chunk at once.
-        parquet = pq.ParquetFile(stream, buffer_size=min(file.size, _STEP_BYTES), pre_buffer=False)
-        if not parquet.metadata.num_rows:
-            return
-        schema = parquet.schema_arrow
-        names = [None if at is None else schema.names[at] for at in columns.require(schema.names)]
-        for column, name in zip(columns.wanted, names, strict=True):
-            if name is not None and pa.types.is_nested(kind := schema.field(name).type):
-                if column.is_label and pa.types.is_nested(getattr(kind, "value_type", kind)):
-                    raise columns.nested_labels()
-                if column in columns.texts:
-                    raise FileError(f'The column "{name}" of {file.source} holds {kind}, not text. See --text-column.')
-        present = list({name: None for name in names if name is not None})
-        for index in range(first_group, parquet.num_row_groups):
-            group = parquet.metadata.row_group(index)
-            check_expansion(file.source, file.size, group.total_byte_size)
-            step = max(1, min(_STEP_ROWS, _STEP_BYTES * group.num_rows // max(1, group.total_byte_size)))
-            for batch in parquet.iter_batches(step, [index], present, use_threads=False):
-                values = [
-                    repeat(None)
-                    if name is None
-                    else _strings(_as_labels(batch[name]) if column.is_label else batch[name])
-                    for column, name in zip(columns.wanted, names, strict=True)
-                ]
-                yield from map(list, zip(*values, strict=False))
+        yield stream, pq.ParquetFile(stream, buffer_size=min(file.size, STEP_BYTES), pre_buffer=False)
 
 
-def _as_labels(array: pa.Array) -> pa.Array:
-    """Lists of anything as lists of strings."""
-    return array.cast(pa.large_list(pa.large_string())) if pa.types.is_nested(array.type) else array
+def read_group(
+    request: Request, stream: pa.NativeFile, parquet: pq.ParquetFile, index: int, names: list[str]
+) -> Iterator[pa.RecordBatch]:
+    file, group = request.file, parquet.metadata.row_group(index)
+    check_expansion(file.source, file.size, group.total_byte_size)
+    if not group.num_rows:
+        return
+    repeated = _repeated_bytes(request, stream, parquet, index, names)
+    step = min(64 * _STEP_ROWS, _SMALL_BYTES // max(1, repeated))
+    if group.total_byte_size > _SMALL_BYTES:
+        step = min(step, _STEP_ROWS, STEP_BYTES * group.num_rows // group.total_byte_size)
+
+    def steps() -> Iterator[pa.RecordBatch]:
+        return map(decoded, parquet.iter_batches(max(1, step), [index], names, use_threads=False))
+
+    if expands_too_far(file.size, repeated * group.num_rows):  # It may, so measure it before any row is used.
+        size = 0
+        for batch in steps():
+            check_expansion(file.source, file.size, size := size + batch.get_total_buffer_size())
+    yield from steps()
 
 
-def _strings(array: pa.Array) -> list[str | None]:
-    if pa.types.is_dictionary(array.type):
-        array = array.dictionary_decode()
-    if pa.types.is_temporal(array.type):
-        array = array.cast(pa.string())  # Python has no nanoseconds.
-    elif pa.types.is_float32(array.type):
-        array = array.cast(pa.string()).cast(pa.float64())  # Or 0.1 would be 0.10000000149011612.
-    try:
-        values = array.to_pylist()
-    except UnicodeDecodeError:
-        values = array.cast(pa.large_binary()).to_pylist()
-    return [value if value is None or type(value) is str else _as_string(value) for value in values]
-
-
-def _as_string(value: Any) -> str | None:
-    if isinstance(value, bytes):
-        return value.decode(errors="surrogateescape")
-    if isinstance(value, float):  # pandas turns integers into floats when one is missing.
-        return None if value != value else str(int(value) if value.is_integer() else value)
-    if isinstance(value, bool | list | dict):
-        return json.dumps(value, ensure_ascii=False, default=str)
-    return str(value)
+def _repeated_bytes(
+    request: Request, stream: pa.NativeFile, parquet: pq.ParquetFile, index: int, names: list[str]
+) -> int:
+    """The most that one row can take from values that are stored once, which the footer's sizes leave out."""
+    group, total = parquet.metadata.row_group(index), 0
+    for chunk in map(group.column, range(group.num_columns)):
+        path, longest = chunk.path_in_schema, chunk.total_uncompressed_size
+        if "BYTE_ARRAY" not in chunk.physical_type or not any(f"{path}.".startswith(f"{name}.") for name in names):
+            continue
+        if "DELTA_BYTE_ARRAY" in chunk.encodings:  # Each value may repeat the one before.
+            total += min(longest, _SMALL_BYTES // 8)
+        elif any("DICTIONARY" in encoding for encoding in chunk.encodings):
+            if longest * chunk.num_values > _SMALL_BYTES:
+                own = pq.ParquetFile(
+                    stream, metadata=parquet.metadata, read_dictionary=[path], buffer_size=1 << 16, pre_buffer=False
+                )
+                longest = longest_value(next(own.iter_batches(1, [index], [path], use_threads=False)).column(0))
+            if longest > 1024:  # One row's list may hold nearly all of the values.
+                check_expansion(request.file.source, request.file.size, longest * (chunk.num_values - group.num_rows))
+            total += longest * chunk.num_values // group.num_rows
+    return total

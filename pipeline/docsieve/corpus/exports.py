@@ -1,0 +1,99 @@
+"""Where labelling tools keep the text and the label, in the nested objects that they export.
+
+This only finds the cells. What a label cell means is the matter of `labels.py`.
+"""
+
+from collections.abc import Collection, Iterable
+from itertools import islice
+from typing import Any
+
+from docsieve.corpus.columns import Columns
+from docsieve.corpus.records import Record
+
+FIELD_HOLDERS = ("data", "fields", "inputs")
+"""Label Studio, Argilla 2 and Argilla 1 keep a task's own columns under these keys."""
+
+_LABEL_HOLDERS = ("accept", "cats", "annotation")  # Prodigy, spaCy and Argilla 1.
+_ANNOTATIONS = ("annotations", "completions")  # Label Studio, since and before its version 1.
+_RESPONSES = ".responses"
+_MAX_DEPTH = 3
+_ROWS_TO_FIND_COLUMNS = 10_000
+
+
+def has_annotations(names: Collection[str]) -> bool:
+    """Whether a row with these columns may have its label elsewhere than in the label column."""
+    return any(name in (*_LABEL_HOLDERS, *_ANNOTATIONS, "responses") or name.endswith(_RESPONSES) for name in names)
+
+
+def flatten(row: dict[str, Any]) -> dict[str, Any]:
+    """The row, with a dotted name such as `meta.topic` for each nested value, and plain names for a tool's columns."""
+    flat: dict[str, Any] = {}
+    for holder in FIELD_HOLDERS:
+        if isinstance(fields := row.get(holder), dict):
+            flat |= {name: value for name, value in fields.items() if name.strip().lower() != "id"}
+    flat |= _dotted(row, "", _MAX_DEPTH) | row
+    for holder in _LABEL_HOLDERS:
+        # In Prodigy's choice interface, `label` is only the heading above the options.
+        if holder in row and (flat.get("label") is None or (holder == "accept" and "options" in row)):
+            flat["label"] = row[holder]
+    return flat | _label_studio(row) | _argilla(row)
+
+
+def require_keys(records: Iterable[Record], columns: Columns) -> None:
+    """Refuse a file whose first objects all lack a required column. It reads no further than it has to."""
+    missing = columns.missing([])
+    names: dict[str, None] = {}
+    for record in islice(records, _ROWS_TO_FIND_COLUMNS):
+        if isinstance(record, dict) and not (flat := flatten(record)).keys() <= names.keys():
+            names |= dict.fromkeys(flat)
+            if not (missing := [column for column in columns.missing(flat) if column in missing]):
+                return
+    if names and missing:
+        raise columns.not_found(missing[0], sorted(names, key=lambda name: "." in name))
+
+
+def _dotted(row: dict[str, Any], prefix: str, depth: int) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for name, value in row.items():
+        found[f"{prefix}{name}"] = value
+        if items := _objects(value):  # A name within a list of objects gives a list.
+            value = {key: [item.get(key) for item in items] for key in islice(items[0], 100)}
+        if depth and isinstance(value, dict):
+            found |= _dotted(value, f"{prefix}{name}.", depth - 1)
+    return found
+
+
+def _label_studio(row: dict[str, Any]) -> dict[str, Any]:
+    """The annotations as `label`, and under the name of each control, the annotations with only its results."""
+    holder = next((name for name in _ANNOTATIONS if name in row), None)
+    if not holder or not isinstance(row.get("data"), dict):
+        return {}
+    annotations = _objects(row[holder])
+    by_control: dict[str, list[dict[str, Any]]] = {}
+    for annotation in annotations:
+        results: dict[str, list[dict[str, Any]]] = {}
+        for result in _objects(annotation.get("result")):
+            results.setdefault(str(result.get("from_name")), []).append(result)
+        for control, own in results.items():
+            by_control.setdefault(control, []).append(annotation | {"result": own})
+    # A control may share its name with a field, as one that transcribes `text` does.
+    controls = {name: own for name, own in by_control.items() if name != "text"}
+    return {"label": annotations or None} | controls
+
+
+def _argilla(row: dict[str, Any]) -> dict[str, Any]:
+    """Under each question's name, its answers: one object with a `value` for each annotator."""
+    responses = row.get("responses")
+    answers = dict(responses) if isinstance(responses, dict) and "fields" in row else {}
+    for name, values in row.items():
+        if name.endswith(_RESPONSES):
+            statuses = row.get(f"{name}.status")
+            own = [{"value": value, "user_id": None} for value in values] if isinstance(values, list) else []
+            for answer, status in zip(own, statuses if isinstance(statuses, list) else [], strict=False):
+                answer["status"] = status
+            answers[name.removesuffix(_RESPONSES)] = own
+    return {question: own or None for question, own in answers.items() if question != "text"}
+
+
+def _objects(value: Any) -> list[dict[str, Any]]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
