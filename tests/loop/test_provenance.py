@@ -1,6 +1,7 @@
 import hashlib
 import shlex
 from argparse import ArgumentParser
+from dataclasses import replace
 from unittest.mock import Mock
 
 import pytest
@@ -11,6 +12,7 @@ from docsieve.cli import main
 from docsieve.commands import train as command
 from docsieve.config.loading import resolve
 from docsieve.corpus.sharding import read_corpus
+from docsieve.corpus.shards import Input
 from docsieve.corpus.training_data import TrainingData
 from docsieve.engine.local import LocalEngine
 from docsieve.store.cache import Cache
@@ -24,12 +26,13 @@ def read(corpus, cache):
 
 
 def test_a_training_records_its_data_its_software_and_the_model_before_it(read, corpus, model):
-    data, out = TrainingData((Location.of(corpus / "train.parquet"),), (Location.of(corpus),)), Location.of(model)
-    found = describe_training(data, read, out, resolve())
-    content = (corpus / "train.parquet").read_bytes()
-    file, folder = found.inputs
-    assert (file.role, file.bytes, file.digest) == ("labelled", len(content), hashlib.sha256(content).hexdigest()[:32])
-    assert (folder.role, folder.files) == ("unlabelled", 2)
+    nights = [Input("unlabelled", f"s3://bucket/nights/{day}.csv", str(day), 5) for day in range(10, 30)]
+    data, out = TrainingData((Location.of(corpus),)), Location.of(model)
+    found = describe_training(data, replace(read, inputs=(*read.inputs, *nights)), out, resolve())
+    train, test, unlabelled = found.inputs
+    sha256 = hashlib.sha256((corpus / "train.parquet").read_bytes()).hexdigest()
+    assert (train, test.rows) == (Input("train", str(corpus / "train.parquet"), sha256[:32], 300), 90)
+    assert (unlabelled.source, unlabelled.rows) == ("s3://bucket/nights/", 100)
     assert (found.rows["train"] + found.rows["validation"], found.rows["test"]) == (300, 90)
     assert found.previous == read_manifest(out).model_id
     assert found.software["python"].startswith("3.") and found.software["torch"]

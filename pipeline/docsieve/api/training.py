@@ -39,7 +39,7 @@ def train(
         options, chosen = keywords.run_options(), keywords.settings()
         check_replaceable(folder)
         if isinstance(label_map, Mapping):
-            label_map = {"from": list(map(str, label_map)), "to": list(label_map.values())}
+            label_map = {"from": list(map(str, label_map)), "to": list(label_map.values())} if label_map else None
         with FrameStore.open(options.cache_dir, chosen.data) as frames:
             inputs = TrainingData(
                 labelled=frames.locate_all(data, "data"),

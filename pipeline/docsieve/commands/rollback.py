@@ -44,6 +44,6 @@ def _describe(version: ListedVersion) -> Iterator[str]:
     if origin := version.provenance:
         yield f"  command   {origin['command']}"
         for source in origin["inputs"]:
-            yield "  input     {name} ({role}, {bytes:,} bytes, digest {digest})".format_map(source)
+            yield "  input     {source} ({role}, {rows:,} rows, digest {digest})".format_map(source)
         yield "  rows      " + ", ".join(f"{count:,} {split}" for split, count in origin["rows"].items())
         yield "  software  " + ", ".join(f"{name} {release}" for name, release in origin["software"].items())

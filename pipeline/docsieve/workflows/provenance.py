@@ -2,10 +2,11 @@
 
 import json
 import platform
+import posixpath
 import re
 import shlex
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from operator import attrgetter
 from typing import Any
@@ -14,34 +15,23 @@ from docsieve.classifier.versions import read_history
 from docsieve.config.loading import fields, resolve
 from docsieve.config.settings import Settings
 from docsieve.config.shorthands import SHORTHANDS
-from docsieve.corpus.listing import find_files
-from docsieve.corpus.shards import Corpus
+from docsieve.corpus.shards import Corpus, Input
 from docsieve.corpus.training_data import TrainingData
 from docsieve.errors import without_credentials
 from docsieve.install import docsieve_version, installed_version
-from docsieve.store.digests import digest, file_digest
+from docsieve.store.digests import digest
 from docsieve.store.location import Location
 
 FRAMES_FOLDER = "frames"
 """The name of the cache's scratch folder in which the Python API stores frames as files."""
 
 _FRAME = re.compile(rf".*/{FRAMES_FOLDER}-[0-9a-f]{{32}}/([^/.]+).*")
+_MOST_FILES_NAMED = 10
 _LIBRARIES = ("torch", "transformers", "tokenizers", "torch-geometric", "scikit-learn", "numpy", "pyarrow")
 _FLAGS = {key: flag for flag, key in SHORTHANDS.items()} | {
     "data.text_columns": "text_column",
     **{f"data.{name}": name for name in ("id_column", "label_column", "label_separator", "group_column")},
 }
-
-
-@dataclass(frozen=True)
-class Input:
-    role: str
-    """`labelled`, `unlabelled`, `corrections` or `label-map`."""
-    name: str
-    files: int
-    bytes: int
-    digest: str
-    """Of one file, the start of its SHA-256. Of several, a digest of their names and digests."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +42,8 @@ class Provenance:
     """One that repeats the training, however the settings were given."""
     inputs: list[Input]
     rows: dict[str, int]
+    relabelled: dict[str, int]
+    """How many labels the corrections and the label map changed."""
     software: dict[str, str | None]
     previous: str | None
     """The id of the model that was live in the folder."""
@@ -61,18 +53,19 @@ class Provenance:
 
 
 def describe_training(data: TrainingData, corpus: Corpus, out: Location, settings: Settings) -> Provenance:
-    """Call it as soon as the corpus has been read: hours later, the files may have changed."""
-    words = ["docsieve", "train"]
-    for role, place in _roles(data):
-        words += [_name(place)] if role == "labelled" else [f"--{role}", _name(place)]
+    words = ["docsieve", "train", *(_name(str(place)) for place in data.labelled)]
+    flags = [("--unlabelled", place) for place in data.unlabelled]
+    for flag, given in (*flags, ("--corrections", data.corrections), ("--label-map", data.label_map)):
+        words += [flag, _name(str(given))] if given else []
     words += ["--out", str(out), *_setting_flags(settings)]
     software = {"docsieve": docsieve_version(), "python": platform.python_version()}
     live = read_history(out).live
     return Provenance(
         trained=datetime.now(UTC).isoformat(timespec="seconds"),
         command=shlex.join(words),
-        inputs=[_describe_input(role, place) for role, place in _roles(data)],
+        inputs=list(_inputs(corpus.inputs)),
         rows={split: corpus.rows(split) for split in corpus.shards},
+        relabelled={note.kind: note.count for note in corpus.notes if note.kind in ("corrections", "label_map")},
         software=software | {name: installed_version(name) for name in _LIBRARIES},
         previous=live.model_id if live else None,
     )
@@ -84,24 +77,20 @@ def flat_settings(settings: Settings) -> dict[str, Any]:
     return {key: without_credentials(value) if isinstance(value, str) else value for key, value in values.items()}
 
 
-def _roles(data: TrainingData) -> Iterator[tuple[str, Location]]:
-    yield from (("labelled", place) for place in data.labelled)
-    yield from (("unlabelled", place) for place in data.unlabelled)
-    for role, place in (("corrections", data.corrections), ("label-map", data.label_map)):
-        if place:
-            yield role, place
+def _name(source: str) -> str:
+    frame = _FRAME.fullmatch(source)
+    return f"<{frame[1]}>" if frame else source
 
 
-def _name(place: Location) -> str:
-    frame = _FRAME.fullmatch(place.path)
-    return f"<{frame[1]}>" if frame else str(place)
-
-
-def _describe_input(role: str, place: Location) -> Input:
-    files = find_files([place])
-    digests = [file_digest(file.location) for file in files]
-    whole = digests[0] if len(files) == 1 else digest([[file.relative for file in files], digests])
-    return Input(role, _name(place), len(files), sum(file.size for file in files), whole)
+def _inputs(files: Sequence[Input]) -> Iterator[Input]:
+    """Many files in one role are recorded as their folder, with a digest of their digests."""
+    for role in dict.fromkeys(file.role for file in files):
+        own = [replace(file, source=_name(file.source)) for file in files if file.role == role]
+        if len(own) <= _MOST_FILES_NAMED:
+            yield from own
+        else:
+            folder = posixpath.dirname(posixpath.commonprefix([file.source for file in own]))
+            yield Input(role, f"{folder}/", digest([file.digest for file in own]), sum(file.rows for file in own))
 
 
 def _setting_flags(settings: Settings) -> Iterator[str]:
