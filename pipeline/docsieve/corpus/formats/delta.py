@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
@@ -10,6 +11,10 @@ import numpy as np
 import pyarrow as pa
 
 from docsieve.corpus.files import InputFile
+from docsieve.corpus.formats import Format, parquet
+from docsieve.corpus.formats.arrow import as_records, wanted_names
+from docsieve.corpus.records import Record, Thinned
+from docsieve.corpus.request import Request
 from docsieve.errors import DocsieveError, TemporaryError
 from docsieve.store.digests import digest
 from docsieve.store.location import Location
@@ -29,6 +34,8 @@ _PHYSICAL_NAME = "delta.columnMapping.physicalName"
 class DeltaFile(InputFile):
     """A data file, with what only the log knows about its rows."""
 
+    read_by = Format(__name__)
+
     schema: pa.Schema = field(compare=False, repr=False)
     """The table's columns."""
     stored_names: dict[str, str] = field(compare=False, repr=False)
@@ -36,6 +43,16 @@ class DeltaFile(InputFile):
     partition_values: dict[str, Any] = field(compare=False, repr=False)
     deleted: bytes = field(compare=False, repr=False)
     """A bit for each row, set if it is deleted. Rows past the end are not."""
+
+    @property
+    def partitions(self) -> dict[str, str | None]:
+        """Those above the table. Its own are among its columns."""
+        return {name: value for name, value in super().partitions.items() if name not in self.schema.names}
+
+    def deleted_among(self, start: int, rows: int) -> list[int]:
+        """Of that many rows from position `start` in the file, the deleted ones, counted from `start`."""
+        bits = np.unpackbits(np.frombuffer(self.deleted[start // 8 : (start + rows) // 8 + 1], np.uint8))
+        return np.flatnonzero(bits[start % 8 :][:rows]).tolist()
 
 
 @dataclass(frozen=True)
@@ -65,6 +82,44 @@ class DeltaTable:
             kind = TemporaryError if is_temporary(error) else DocsieveError
             cause = " ".join(re.sub(r"\x1b\[[\d;]*m", "", str(error)).split())
             raise kind(f"Cannot read the log of the Delta table {root}: {cause}") from error
+
+
+cuts = parquet.cuts
+
+
+def read(request: Request) -> Iterator[Record]:
+    """One data file's rows, under the table's columns. A deleted row keeps its number, and is no row."""
+    file = request.file
+    assert isinstance(file, DeltaFile)
+    schema = pa.schema(map(file.schema.field, wanted_names(file.schema, request.columns)))
+    stored_names = [file.stored_names[name] for name in schema.names]
+    batches = parquet.batches(request, lambda stored: [name for name in stored_names if name in stored.names])
+    position = _rows_before(request)
+    for record in as_records((_with_table_columns(batch, file, schema) for batch in batches), request):
+        if isinstance(record, pa.RecordBatch):
+            yield Thinned(record, file.deleted_among(position, len(record)))
+            position += len(record)
+        else:
+            yield None if file.deleted_among(position, 1) else record
+            position += 1
+
+
+def _rows_before(request: Request) -> int:
+    if not request.offset:
+        return 0
+    with parquet.open_parquet(request) as (_, stored):
+        return sum(stored.metadata.row_group(index).num_rows for index in range(request.offset))
+
+
+def _with_table_columns(batch: pa.RecordBatch, file: DeltaFile, schema: pa.Schema) -> pa.RecordBatch:
+    """A column that the file lacks is a partition, or was added to the table later."""
+
+    def values(column: pa.Field) -> pa.Array:
+        if column.name not in file.partition_values and file.stored_names[column.name] in batch.schema.names:
+            return batch[file.stored_names[column.name]]
+        return pa.repeat(pa.scalar(file.partition_values.get(column.name), column.type), len(batch))
+
+    return pa.RecordBatch.from_arrays(list(map(values, schema)), schema.names)
 
 
 def _data_files(root: Location, table: deltalake.DeltaTable) -> list[DeltaFile]:
