@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 from deltalake import DeltaTable, WriterProperties, write_deltalake
 
-from docsieve.corpus.listing import find_files, find_inputs, has_changed
+from docsieve.corpus.listing import content_digest, find_files, find_inputs, has_changed
 from docsieve.errors import DocsieveError
 from docsieve.store.location import Location
 from reading import read, serialise
@@ -81,7 +81,8 @@ def test_rows_in_a_deletion_vector_are_left_out_and_the_others_keep_their_number
     (before,) = find_files([str(folder)])
     deleted = (0, 6, 7, 8, 9, 10, 11, 12, 13, 20)
     delete_by_vector(folder, *deleted)
-    assert find_files([str(folder)])[0].version != before.version
+    (after,) = find_files([str(folder)])
+    assert after.version != before.version and content_digest(after) != content_digest(before)
     rows = read(folder, part_bytes=part_bytes)
     assert list(zip(rows["id"], rows["row"], strict=True)) == [(str(n), n + 1) for n in range(30) if n not in deleted]
     assert rows.rejected == []

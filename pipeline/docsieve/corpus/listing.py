@@ -13,6 +13,7 @@ from docsieve.corpus.formats.delta import DeltaFile, DeltaTable
 from docsieve.corpus.tables import Tables
 from docsieve.errors import DocsieveError, TemporaryError
 from docsieve.progress import log
+from docsieve.store.digests import digest, file_digest
 from docsieve.store.location import Location
 from docsieve.store.outages import is_temporary
 from docsieve.store.tree import Entry, children, descendants, entry_at, is_folder, is_within, wait_until_settled
@@ -81,12 +82,16 @@ def has_changed(file: InputFile) -> bool:
     if not file.location.is_addressable:
         return False
     now = entry_at(file.location)
-    if isinstance(
-        file, DeltaFile
-    ):  # A table never rewrites a data file, and its version is that of the deletion vector.
+    if isinstance(file, DeltaFile):  # A table never rewrites a data file.
         return now.type != FileType.File
     listed = (FileType.File, file.size, file.mtime_ns, file.version)
     return (now.type, now.size, now.mtime_ns, now.version) != listed
+
+
+def content_digest(file: InputFile) -> str:
+    """A hash of all that decides the file's rows: its bytes and, in a Delta table, what the log says about it."""
+    of_bytes = file_digest(file.location)
+    return digest([of_bytes, file.version]) if isinstance(file, DeltaFile) else of_bytes
 
 
 class _Search:

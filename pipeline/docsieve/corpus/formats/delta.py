@@ -32,7 +32,7 @@ _PHYSICAL_NAME = "delta.columnMapping.physicalName"
 
 @dataclass(frozen=True, kw_only=True)
 class DeltaFile(InputFile):
-    """A data file, with what only the log knows about its rows."""
+    """A data file, with what only the log knows about its rows. Its `version` is a hash of that."""
 
     read_by = Format(__name__)
 
@@ -135,6 +135,7 @@ def _data_files(root: Location, table: deltalake.DeltaTable) -> list[DeltaFile]:
         is_absolute = re.match(r"\w+:/|/", row["path"])  # As in a shallow clone.
         location = root.at(_path_in(row["path"])) if is_absolute else root / relative
         deleted = deletions[location.path] if row.get("deletion_vector") else b""
+        partition = row.get("partition") or {}
         files.append(
             DeltaFile(
                 location,
@@ -142,10 +143,10 @@ def _data_files(root: Location, table: deltalake.DeltaTable) -> list[DeltaFile]:
                 row["size_bytes"],
                 row["modification_time"] * 1_000_000,
                 location.name if is_absolute else relative,
-                version=digest(deleted.hex()),
+                version=digest([deleted.hex(), names, str(partition)]),
                 schema=schema,
                 stored_names=names,
-                partition_values=row.get("partition") or {},
+                partition_values=partition,
                 deleted=deleted,
             )
         )
