@@ -75,21 +75,39 @@ def test_predictions_that_cannot_be_paired_are_refused(columns, message, evaluat
     assert message in evaluate("--against", tmp_path / "few.csv")
 
 
-def test_results_without_ids_pair_by_file_and_row(evaluate, model, tmp_path):
-    (tmp_path / "in").mkdir()
-    for seed in range(4):
-        pd.DataFrame(toy.rows(15, seed)).drop(columns="id").to_csv(tmp_path / f"in/{seed}.csv", index=False)
-    assert main(["classify", str(model), str(tmp_path / "in"), "--out", str(tmp_path / "out")]) == 0
-    assert evaluate("--against", tmp_path / "out", labelled=tmp_path / "in")["against"]["p_value"] == 1
-    assert "Cannot pair" in evaluate("--against", tmp_path / "out")
+def test_predictions_with_texts_pair_by_them_whatever_their_ids_say(evaluate, tmp_path):
+    rows = pd.DataFrame(toy.rows(90, seed=1))
+    rows[:80].sort_values("text").assign(id=rows["id"][:80].tolist()).to_csv(tmp_path / "other.csv", index=False)
+    found = evaluate("--against", tmp_path / "other.csv")
+    assert (found["against"]["other"]["accuracy"], found["texts"]) == (1, 80)
+    assert found["left_out"] == {"the other has no answer for its text": 10}
+
+
+def test_predictions_in_another_order_and_without_texts_get_no_verdict(evaluate, tmp_path):
+    pd.DataFrame(toy.rows(90, seed=1)).sort_values("text")[["label"]].to_csv(tmp_path / "sorted.csv", index=False)
+    found = evaluate("--against", tmp_path / "sorted.csv")["against"]
+    assert "no more often than by chance" in found["withheld"]
+    assert not found["significant"]
+
+
+def test_predictions_with_a_class_under_another_name_get_no_verdict(evaluate, tmp_path):
+    pd.DataFrame(toy.rows(90, seed=1)).replace("login", "access").to_csv(tmp_path / "renamed.csv", index=False)
+    assert 'answers "access"' in evaluate("--against", tmp_path / "renamed.csv")["against"]["withheld"]
+
+
+@pytest.mark.parametrize(
+    ("label", "cause"), [("7", "nothing in common with those of the model"), ("login|billing", '--label-separator "|"')]
+)
+def test_labels_that_the_model_can_never_give_are_refused_and_not_scored(label, cause, evaluate, tmp_path):
+    pd.DataFrame(toy.rows(30, seed=1)).assign(label=label).to_csv(tmp_path / "rows.csv", index=False)
+    assert cause in evaluate(labelled=tmp_path / "rows.csv")
 
 
 def test_the_other_model_reads_its_own_columns(evaluate, encoder, cache, tmp_path):
-    rows = [{"text": "help", "body": row["text"], "label": row["label"]} for row in toy.rows(150)]
-    toy.train(
-        toy.write_corpus(tmp_path / "data", train=rows), tmp_path / "m", encoder, cache, data__text_columns=["body"]
-    )
-    found = evaluate("--against", tmp_path / "m", labelled=tmp_path / "data/train.parquet")
+    rows = [{"text": "help", "body": row["text"], "label": row["label"]} for row in toy.rows(210)]
+    data = toy.write_corpus(tmp_path / "data", train=rows[:150], test=rows[150:])
+    toy.train(data, tmp_path / "m", encoder, cache, data__text_columns=["body"])
+    found = evaluate("--against", tmp_path / "m", labelled=data)
     assert found["against"]["other"]["accuracy"] > 0.9 > found["accuracy"]
 
 

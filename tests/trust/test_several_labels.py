@@ -93,11 +93,11 @@ def test_a_real_list_of_two_numbers_is_two_labels(tmp_path):
     assert shard(tmp_path / "a.parquet").labels == ("1", "10", "5")
 
 
-def test_objects_are_no_labels(tmp_path):
-    (tmp_path / "a.jsonl").write_text('{"text": "a", "label": [{"name": "b"}]}\n')
+def test_objects_that_name_no_class_are_no_labels(tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"text": "a", "label": [{"colour": "b"}]}\n')
     pq.write_table(pa.table({"text": ["a"], "label": [[["b"]]]}), tmp_path / "a.parquet")
     for name in ("a.jsonl", "a.parquet"):
-        with pytest.raises(DocsieveError, match="objects or nested lists"):
+        with pytest.raises(DocsieveError, match="Cannot tell the classes"):
             shard(tmp_path / name)
 
 

@@ -46,7 +46,7 @@ def run(args: Namespace) -> Outcome:
     scores = {"all": found.metrics}
     if found.against:
         scores = {"this model": found.metrics, "the other": found.against.other}
-        lines[:0] = [_verdict(found.against)]
+        lines[:0] = [describe_comparison(found.against)]
     lines += ["", "The most confident mistakes:"] if found.mistakes else []
     for mistake in found.mistakes[:_MISTAKES]:
         truth, predicted = (", ".join(labels) or "no label" for labels in (mistake.truth, mistake.predicted))
@@ -74,7 +74,9 @@ def score_rows(splits: Mapping[str, Metrics | None], several: bool) -> list[list
     return rows
 
 
-def _verdict(found: Comparison) -> str:
+def describe_comparison(found: Comparison) -> str:
+    if found.withheld:
+        return f"No verdict. {found.withheld}"
     low, high = (100 * end for end in found.difference_interval)
     size = f"{100 * found.difference:+.2f} points (95%: {low:+.2f} to {high:+.2f}; p = {found.p_value:.2g})"
     if not found.significant:

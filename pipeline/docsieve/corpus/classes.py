@@ -50,8 +50,8 @@ def check_learnable(sizes: Mapping[str, int], column: str) -> None:
         )
 
 
-def check_no_artefacts(names: Collection[str], column: str) -> None:
-    """Refuse classes that are pieces of JSON, vectors, or combinations of other classes."""
+def check_no_artefacts(names: Collection[str], column: str, beside: Collection[str] = ()) -> None:
+    """Refuse classes that are pieces of JSON, vectors, or combinations of each other and of those `beside` them."""
     if pieces := [name for name in names if _PIECE_OF_JSON.search(name)]:
         raise DocsieveError(
             f"Some labels in {column} are pieces of a list or an object, and not classes: {quoted(pieces)}. "
@@ -63,7 +63,8 @@ def check_no_artefacts(names: Collection[str], column: str) -> None:
             "Write each cell as a name, or as a whole vector such as [0, 1, 0]."
         )
     for separator, fewest in _SEPARATORS.items():
-        if len(joined := _combinations(names, separator)) >= fewest:
+        joined = [name for name in _combinations([*names, *beside], separator) if name not in beside]
+        if len(joined) >= fewest:
             shown = f'"{separator}"' if separator.isprintable() else f"${separator!r}"
             raise DocsieveError(
                 f"Some labels in {column} are other labels joined together: {quoted(joined)}. If a text may have "

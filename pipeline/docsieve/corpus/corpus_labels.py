@@ -1,8 +1,8 @@
 """Giving the rows of a corpus their classes: through the label map, and past the checks on what they look like."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -41,7 +41,7 @@ class CorpusLabels:
         cells: dict[str, Counter[str]] = {"train": Counter()}
         for piece in pieces:
             cells.setdefault(piece.split, Counter()).update(piece.rows["label"].to_pylist())
-        labelling, renamed = Labelling.of(cells["train"], settings.label_separator), LabelMap(label_map)
+        labelling, renamed = labelling_of(cells["train"], settings), LabelMap(label_map)
         written = {cell: labelling.labels(cell) for own in cells.values() for cell in own}
         given = {cell: own and renamed(own) for cell, own in written.items()}
         counts = {split: _label_counts(own, given) for split, own in cells.items()}
@@ -68,6 +68,12 @@ class CorpusLabels:
 
     def of_rows(self, piece: Piece) -> list[list[str]]:
         return [self.of_cell[cell] or [] for cell in piece.rows["label"].to_pylist()]
+
+
+def labelling_of(cells: Iterable[str], settings: ReadSettings, several: bool = False) -> Labelling:
+    """`several` says that a text may have any number of labels, even if none of these has."""
+    found = Labelling.of(cells, settings.label_separator, columns=not isinstance(settings.label_column, str))
+    return replace(found, several=found.several or several)
 
 
 def describe_label_column(settings: ReadSettings) -> str:

@@ -1,6 +1,9 @@
 """Renaming and merging classes."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+
+from scipy.cluster.hierarchy import DisjointSet
 
 from docsieve.config.reading import ReadSettings
 from docsieve.corpus.files import InputFile
@@ -19,6 +22,10 @@ class LabelMap:
         """One text's labels. Two that were merged become one."""
         renamed = (self._names.get(label_key(label), label) for label in labels)
         return list({label_key(label): label for label in renamed}.values())
+
+    def each(self, lists: Iterable[Sequence[str]]) -> list[list[str]]:
+        """Many texts' labels, of which few differ."""
+        return list(map(cache(self), map(tuple, lists)))
 
 
 def read_label_map(files: list[InputFile], encoding: str | None) -> dict[str, str]:
@@ -40,3 +47,20 @@ def read_label_map(files: list[InputFile], encoding: str | None) -> dict[str, st
                 "things. Send each old name straight to a name that stays."
             )
     return dict(pairs)
+
+
+def joint_label_map(maps: Iterable[Mapping[str, str]], classes: Sequence[str]) -> LabelMap:
+    """One naming for several models: names that any of their maps joins are one class.
+
+    It is named after those of `classes` that it holds, or else after a new name in the maps.
+    """
+    pairs = [pair for names in maps for pair in names.items()]
+    joined = DisjointSet(label_key(name) for pair in pairs for name in pair)
+    for old, new in pairs:
+        joined.merge(label_key(old), label_key(new))
+    held: dict[str, list[str]] = {}
+    for name in classes:
+        if label_key(name) in joined:
+            held.setdefault(joined[label_key(name)], []).append(name)
+    names = {joined[label_key(new)]: new for _, new in pairs} | {root: " + ".join(own) for root, own in held.items()}
+    return LabelMap({key: names[joined[key]] for key in joined})

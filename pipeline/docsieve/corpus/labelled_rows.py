@@ -73,8 +73,5 @@ def describe_left_out(left_out: Counter[str]) -> str:
 
 
 def _accepted(rows: pa.Table) -> pa.Table:
-    """Prodigy keeps the label that an annotator turned down, and says so in `answer`, unless that is the label."""
-    if "answer" not in rows.column_names:
-        return rows
-    answer = pc.field("answer")
-    return rows.filter(~answer.isin(["reject", "ignore"]) | (answer == pc.field("label")))
+    """Prodigy keeps the label that an annotator turned down, and says so in `answer`."""
+    return rows.filter(~pc.field("answer").isin(["reject", "ignore"]))

@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from docsieve.corpus.nested_labels import as_flag, labels_in
+from docsieve.corpus.nested_labels import as_flag, labels_in, marked_fields
 from docsieve.errors import DocsieveError
 
 _QUOTED = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'"""
@@ -46,9 +46,11 @@ class Labelling:
     """If not 0, a list of that many zeros and ones marks classes by position."""
     bare_lists: bool = False
     """Lists have no quotes, as in Spark's `[a, b]` and PostgreSQL's `{a,b}`."""
+    columns: bool = False
+    """The reader made each cell from several columns, as an object with a field for each."""
 
     @classmethod
-    def of(cls, cells: Iterable[str], separator: str | None) -> Labelling:
+    def of(cls, cells: Iterable[str], separator: str | None, columns: bool = False) -> Labelling:
         """The reader quotes the items of a real list.
 
         Bare numbers in brackets, which is how CSV has a list of them, are one label if they may be ranges: [0, 10].
@@ -59,10 +61,10 @@ class Labelling:
         length, bare = _vector_length(filled), _are_bare_lists(distinct - {"[]", "{}"})
         numbers = 2 * len(lists) > len(distinct) and any(len(items) != 2 for items in lists.values())
         listed = not length and bool(filled) and (numbers or any(map(_is_quoted, lists)))
-        trial = cls(True, separator, length, bare)
+        trial = cls(True, separator, length, bare, columns)
         inferred = (distinct if length else distinct - lists.keys()) - {"[]"}
         counted = any(labels is not None and len(labels) != 1 for labels in map(trial.labels, inferred))
-        return cls(bool(separator) or listed or counted, separator, length, bare)
+        return cls(bool(separator) or listed or counted, separator, length, bare, columns)
 
     def read(self, cells: Sequence[str]) -> list[list[str]]:
         """Each text's labels. A cell that gives none, for whatever reason, is an empty list."""
@@ -83,7 +85,9 @@ class Labelling:
             elif not self.several and not _is_quoted(text):
                 return [text] if items else None
         elif (value := _nested(text)) is not None:
-            if (found := labels_in(value)) is None:
+            if (
+                found := marked_fields(value) if self.columns and isinstance(value, dict) else labels_in(value)
+            ) is None:
                 return None
             items = found
         elif self.separator:

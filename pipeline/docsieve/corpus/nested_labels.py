@@ -15,6 +15,7 @@ _ANSWER_KEYS = (
     *("displayName", "class-name"),  # Vertex AI and SageMaker Ground Truth
     *("label", "labels", "category", "categories", "class", "class_name", "name", "value"),
 )
+_NUMBERED_KEYS = ("label", "value", "rating")  # Their 0 or 1 is a class, and no flag.
 _SPAN_KEYS = frozenset({"start", "start_offset", "startOffset", "from_id"})
 _ANNOTATOR_KEYS = frozenset({"result", "user_id", "completed_by", "annotator"})
 _FLAGS = dict.fromkeys(("1", "1.0", "1.", "true", "yes", "x"), True)
@@ -40,17 +41,37 @@ def labels_in(value: Any, depth: int = 0) -> list[str] | None:
             return _from_list([item for item in value if item is not None], depth + 1)
         case set():
             return _from_list(sorted(value, key=str), depth + 1)
-    return [str(value).lower() if isinstance(value, bool) else str(value).encode(errors="replace").decode()]
+    return [_text(value)]
+
+
+def marked_fields(fields: dict[Any, Any]) -> list[str] | None:
+    """The names of the fields that say yes. None if all are empty, or -1 as in the unscored rows of a competition."""
+    if _is_blank(fields):
+        return None
+    flags = {name: as_flag(value) for name, value in _filled(fields).items()}
+    if None in flags.values():
+        raise _not_labels(fields)
+    return [_text(name) for name, flag in flags.items() if flag]
+
+
+def _filled(fields: dict[Any, Any]) -> dict[Any, Any]:
+    return {name: value for name, value in fields.items() if value not in (None, "")}
+
+
+def _is_blank(fields: dict[Any, Any]) -> bool:
+    return all(value in (-1, "-1") for value in _filled(fields).values())
+
+
+def _text(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value).encode(errors="replace").decode()
 
 
 def _from_object(fields: dict[Any, Any], depth: int) -> list[str] | None:
     if fields.get("was_cancelled") or fields.get("status") in ("discarded", "draft"):
         return None
-    if all(value in (None, "", -1, "-1") for value in fields.values()):
-        return None
-    filled = {name: value for name, value in fields.items() if value not in (None, "")}
-    if None not in map(as_flag, filled.values()) and not fields.keys() & {"label", "value", "rating"}:
-        return labels_in([name for name, value in filled.items() if as_flag(value)], depth)
+    filled = _filled(fields)
+    if _is_blank(fields) or (None not in map(as_flag, filled.values()) and fields.keys().isdisjoint(_NUMBERED_KEYS)):
+        return marked_fields(fields)
     if _is_span(fields):
         raise _spans(fields)
     key = next((key for key in _ANSWER_KEYS if key in filled), None)
@@ -66,7 +87,7 @@ def _from_list(items: list[Any], depth: int) -> list[str] | None:
         spans = all(isinstance(item, list | tuple) and len(item) == 3 and str(item[0]).isdigit() for item in items)
         raise _spans(items) if spans else _not_labels(items)
     objects = [item for item in items if isinstance(item, dict)]
-    if objects and all(item.keys() & _ANNOTATOR_KEYS for item in objects):
+    if objects and all(item.keys() & _ANNOTATOR_KEYS or item.keys() <= {"value", "status"} for item in objects):
         return _majority(labels_in(item, depth) for item in objects)
     if objects and all(isinstance(item.get("score"), int | float) for item in objects):
         threshold = min(0.5, max(item["score"] for item in objects))

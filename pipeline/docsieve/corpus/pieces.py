@@ -12,15 +12,16 @@ import pyarrow.compute as pc
 
 from docsieve.config.reading import ReadSettings
 from docsieve.corpus.cleaning import without_markup
+from docsieve.corpus.columns import LABEL
 from docsieve.corpus.corrections import Correction, Corrections
 from docsieve.corpus.files import InputFile
 from docsieve.corpus.labelled_rows import check_readable, group_parts, labelled_rows
+from docsieve.corpus.listing import content_digest
 from docsieve.corpus.reader import Part
-from docsieve.corpus.records import FileError
+from docsieve.corpus.records import MissingColumn
 from docsieve.corpus.splits import hash_keys
 from docsieve.engine.local import Engine, LocalEngine, gather
 from docsieve.progress import progress
-from docsieve.store.digests import file_digest
 from docsieve.store.location import Location
 
 TASK_BYTES = 16 << 20
@@ -72,8 +73,8 @@ class _Read:
 
 def file_identity(file: InputFile) -> dict[str, Any]:
     """All that decides which rows a file gives."""
-    place = {"name": file.location.name, "folder": file.folder, "alone": file.alone}
-    return place | {"digest": file_digest(file.location)}
+    place = {"name": file.location.name, "folder": file.folder, "alone": file.alone, "partitions": file.partitions}
+    return place | {"digest": content_digest(file)}
 
 
 def engine_for(engine: Engine, files: Sequence[InputFile]) -> Engine:
@@ -140,8 +141,8 @@ def _labelled(
     for part in task.parts:
         try:
             yield from labelled_rows([part], settings, left_out, corrections.apply)
-        except FileError as error:
-            if task.split == "train" or "Try --label-column" not in str(error):  # Kaggle's test.csv has no labels.
+        except MissingColumn as error:
+            if task.split == "train" or error.flag != LABEL:  # Kaggle's test.csv has no labels.
                 raise
 
 

@@ -145,9 +145,11 @@ def read_shards(folder: Location, split: str, entries: Sequence[ShardEntry]) -> 
 
 
 def class_column(given: Sequence[Sequence[str]], labels: Sequence[str], several: bool) -> pa.Array:
-    """`class_numbers` of each text's label, or a list of them."""
+    """`class_numbers` of each text's label, or a list of them. Unless `several`, a text without exactly one has -1."""
+    if not several:
+        return pa.array(class_numbers([own[0] if len(own) == 1 else "" for own in given], labels))
     numbers = pa.array(class_numbers([label for own in given for label in own], labels))
-    return pa.ListArray.from_arrays(np.cumsum([0, *map(len, given)], dtype=np.int32), numbers) if several else numbers
+    return pa.ListArray.from_arrays(np.cumsum([0, *map(len, given)], dtype=np.int32), numbers)
 
 
 def class_array(column: list, classes: int, several: bool) -> np.ndarray:

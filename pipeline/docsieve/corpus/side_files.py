@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from docsieve.config.reading import ReadSettings
 from docsieve.corpus.files import InputFile
 from docsieve.corpus.reader import Part, read_part
-from docsieve.corpus.records import FileError
+from docsieve.corpus.records import MissingColumn
 from docsieve.corpus.spreadsheet import unguarded
 
 type Cells = dict[tuple[str, int], tuple[str, str]]
@@ -20,9 +20,7 @@ def read_cells(files: Sequence[InputFile], choices: Iterable[ReadSettings]) -> C
     for settings in choices:
         try:
             tables = [batch.documents for file in files for batch in read_part(Part(file), settings, labelled=True)]
-        except FileError as error:
-            if not str(error).startswith("No column"):
-                raise
+        except MissingColumn:
             continue
         return {
             (row["source"], row["row"]): (unguarded(row["text"]), unguarded(row["label"] or ""))

@@ -64,16 +64,15 @@ def with_unlabelled(
     files = [*unlabelled, *(training if corpus.left_out.get(NO_LABEL) else ())]
     if not files or not settings.split.unlabelled:
         return corpus
-    identities = [*map(file_identity, unlabelled)]
-    trained = [own.digest for own in corpus.inputs if own.role == "train"]
-    key = [identities, len(files), trained, corpus.text_key(*SPLITS), settings.data, settings.split.unlabelled]
+    identities = [*map(file_identity, files)]
+    key = [identities, len(unlabelled), corpus.text_key(*SPLITS), settings.data, settings.split.unlabelled]
     build = partial(_build, engine_for(engine, files), corpus, files, len(unlabelled), settings)
     folder = cache.stage(UNLABELLED, 1, key, build)
 
     index = (folder / "unlabelled.json").read_json()
     inputs = [
         Input(UNLABELLED, file.source, identity["digest"], rows)
-        for file, identity, rows in zip(unlabelled, identities, index["rows"], strict=True)
+        for file, identity, rows in zip(unlabelled, identities, index["rows"], strict=False)
     ]
     shards = {UNLABELLED: read_shards(folder, UNLABELLED, index["shards"])}
     corpus = replace(corpus, shards=corpus.shards | shards, inputs=(*corpus.inputs, *inputs))

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array
 
-from docsieve.corpus.splits import label_key
+from docsieve.corpus.labels import label_key
 from docsieve.progress import log
 
 _CONFIDENCE_BINS = 15
@@ -57,7 +57,7 @@ class ScoredPredictions:
     def __init__(self, truth: Sequence[Sequence[str]], answers: pa.Table, labels: Sequence[str]) -> None:
         """`answers` has `label` and, from a model, `confidence` and `certainty`."""
         self._answers, self._known = answers, len(labels)
-        given = [own if isinstance(own, list) else [own] for own in answers["label"].to_pylist()]
+        given = label_lists(answers["label"])
         names = {label_key(label): label for label in labels}
         spellings = dict.fromkeys(label for own in (*truth, *given) for label in own)
         for label in spellings:
@@ -114,6 +114,11 @@ class ScoredPredictions:
         right = self.right[np.argsort(-self._answers["certainty"].to_numpy(), kind="stable")].cumsum()
         counts = np.unique(np.ceil(np.arange(1, _COVERAGES + 1) * len(right) / _COVERAGES)).astype(int).tolist()
         return Calibration(error, bins, [(count / len(right), float(right[count - 1] / count)) for count in counts])
+
+
+def label_lists(column: pa.ChunkedArray) -> list[list[str]]:
+    """Each row's labels, whether the column holds one or a list."""
+    return [own if isinstance(own, list) else [own] for own in column.to_pylist()]
 
 
 def warn_of_unseen_labels(metrics: Metrics) -> None:

@@ -1,38 +1,45 @@
-"""`docsieve evaluate`: a saved model's scores on labelled documents. Of the texts, only a few leave the workers."""
+"""`docsieve evaluate`: a saved model's scores on labelled documents that are new to it, alone or beside another's."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from docsieve.classifier.manifest import Manifest, read_manifest
+from docsieve.classifier.manifest import Manifest
+from docsieve.classifier.versions import CONFIG_FILE, find_manifest
 from docsieve.config.answering import Answering
 from docsieve.config.loading import validated
 from docsieve.config.reading import ReadSettings
 from docsieve.config.run import RunOptions
+from docsieve.corpus.classes import quoted
+from docsieve.corpus.files import InputFile
+from docsieve.corpus.label_map import LabelMap, joint_label_map
 from docsieve.corpus.labelled_rows import describe_left_out, group_parts, labelled_rows
-from docsieve.corpus.labels import Labelling
+from docsieve.corpus.labels import label_key
 from docsieve.corpus.layout import evaluation_files
+from docsieve.corpus.listing import find_files
 from docsieve.corpus.reader import Part
-from docsieve.corpus.records import EXCERPT_CHARACTERS
-from docsieve.corpus.splits import label_key
 from docsieve.engine.choice import for_size, open_engine
 from docsieve.engine.local import gather
 from docsieve.errors import DocsieveError
 from docsieve.evaluation.comparison import Comparison, compare
-from docsieve.evaluation.metrics import Metrics, ScoredPredictions, warn_of_unseen_labels
-from docsieve.evaluation.predictions import Predictions
+from docsieve.evaluation.metrics import Metrics, ScoredPredictions, label_lists, warn_of_unseen_labels
+from docsieve.evaluation.predictions import Predictions, loose_text_keys
+from docsieve.evaluation.seen import SEEN_FILE, SeenTexts
+from docsieve.evaluation.truth import Truth, places_of
+from docsieve.evaluation.verdict import Side, reason_to_withhold
+from docsieve.nightly.output import Output
 from docsieve.nightly.tasks import text_bytes
 from docsieve.progress import log, progress
 from docsieve.store.location import Location
 
 MOST_MISTAKES = 20
 _TASK_BYTES = 256 << 10
+_REMEMBERED = {"text_columns", "label_column", "label_separator"}
 
 
 @dataclass(frozen=True)
@@ -50,6 +57,7 @@ class Mistake:
 @dataclass(frozen=True)
 class Evaluation:
     metrics: Metrics
+    """On the same rows as `against.other`, with the classes named in the same way."""
     several_labels: bool
     left_out: Counter[str]
     mistakes: list[Mistake]
@@ -58,11 +66,32 @@ class Evaluation:
 
 
 @dataclass(frozen=True)
-class _Scored:
-    rows: pa.Table
-    """The answers, with `id`, `source`, `row` and the `truth` cell."""
-    mistakes: list[Mistake]
-    left_out: Counter[str]
+class _Model:
+    place: Location
+    manifest: Manifest
+    reading: ReadSettings
+
+    @classmethod
+    def open(cls, place: Location, model_id: str | None, given: Mapping[str, Any]) -> _Model:
+        manifest = find_manifest(place, model_id)
+        return cls(
+            place, manifest, validated(ReadSettings, {**manifest.reading.model_dump(include=_REMEMBERED), **given})
+        )
+
+    @property
+    def training_unknown(self) -> bool:
+        return SEEN_FILE not in self.manifest.files
+
+
+@dataclass(frozen=True)
+class _Answer:
+    labels: list[str]
+    confidence: float | list[float] | None = None
+    certainty: float | None = None
+
+
+type _Answers = dict[tuple[str, int], _Answer | None]
+"""By source and row number. None for a row that the model was trained on."""
 
 
 def evaluate(
@@ -72,110 +101,169 @@ def evaluate(
     options: RunOptions,
     answering: Answering | None = None,
     against: Location | None = None,
+    *,
+    model_id: str | None = None,
+    against_id: str | None = None,
 ) -> Evaluation:
-    """`reading` overrides the columns that the model remembers. `against` is a model, or a file of predictions."""
-    manifest = read_manifest(model)
-    settings = _reading(manifest, reading)
-    labelling = Labelling(manifest.decision.several or bool(settings.label_separator), settings.label_separator)
-    score = partial(_score, labelled, labelling, options, answering or Answering())
-    # The other side is opened first, so that a mistake in it shows at once.
-    other: Manifest | Predictions | None = None
-    if against:
-        is_model = against.is_dir() and (against / "config.json").exists()
-        other = read_manifest(against) if is_model else Predictions.read(against, settings, labelling)
-    scored = score(settings, model, manifest)
-    if scored.left_out:
-        log.warning("%s", describe_left_out(scored.left_out))
-    truth = labelling.read(scored.rows["truth"].to_pylist())
-    marked = ScoredPredictions(truth, scored.rows, manifest.labels)
-    metrics, comparison = marked.metrics(), None
+    """`reading` overrides the columns that the model remembers. `against` is a model, or a file of predictions.
+
+    The ids name kept versions, in place of the live ones. Whatever can be refused is, before a text is classified.
+    """
+    ours = _Model.open(model, model_id, reading)
+    other = against and _open_other(against, against_id, ours, reading)
+    models = [ours, other] if isinstance(other, _Model) else [ours]
+    rename = joint_label_map([own.manifest.label_map for own in models], ours.manifest.labels)
+    classes, several = rename(ours.manifest.labels), ours.manifest.decision.several
+
+    files = evaluation_files(labelled)
+    text_keys = other.text_keys if isinstance(other, Predictions) else loose_text_keys
+    truth = Truth.read(files, ours.reading, several, text_keys).renamed(rename)
+    truth.check_classes(classes, ours.reading)
+    classify = partial(_classify, files, options, answering or Answering())
+    their_answers: _Answers = {}
+    if other:
+        their_answers = classify(other) if isinstance(other, _Model) else _paired(other, truth, rename, classes)
+    answers = classify(ours)
+
+    truth = _answered(truth, answers, "this model")
+    gained = 0
+    if other:
+        truth = _answered(truth, their_answers, "the other")
+    if isinstance(other, _Model):
+        truth, gained = _without_new_classes(truth, answers, rename, classes, rename(other.manifest.labels))
+    if truth.left_out:
+        log.warning("%s", describe_left_out(truth.left_out))
+    if ours.training_unknown:
+        log.warning("%s has no record of its training texts, so any among these rows are scored too.", model)
+
+    table = _table(truth, answers, rename, with_confidence=len(classes) == len(ours.manifest.labels))
+    scored = ScoredPredictions(truth.labels, table, classes)
+    metrics, comparison = scored.metrics(), None
     warn_of_unseen_labels(metrics)
-    if against and other:
-        if isinstance(other, Manifest):  # It reads its own text columns, beside our labels.
-            theirs = _reading(other, {**reading, "label_column": settings.label_column})
-            other = Predictions.of(against, score(theirs, against, other).rows)
-        answers = other.aligned(scored.rows)
-        _check_labels(against, answers, {label for own in (*truth, manifest.labels) for label in own})
-        comparison = compare(marked, ScoredPredictions(truth, answers, manifest.labels))
-    return Evaluation(metrics, labelling.several, scored.left_out, scored.mistakes, comparison)
+    if other:
+        their_table = _table(truth, their_answers, rename, with_confidence=False)
+        theirs = ScoredPredictions(truth.labels, their_table, classes)
+        sides = _side(ours, table, scored, rename), _side(other, their_table, theirs, rename)
+        comparison = replace(compare(scored, theirs), right_in_new_classes=gained)
+        if reason := reason_to_withhold(truth.labels, *sides):
+            comparison = replace(comparison, withheld=reason, significant=False)
+    several = several or any(len(own) != 1 for own in truth.labels)
+    return Evaluation(metrics, several, truth.left_out, _mistakes(truth, answers, rename, scored.right), comparison)
 
 
-def _reading(manifest: Manifest, given: Mapping[str, Any]) -> ReadSettings:
-    remembered = manifest.reading.model_dump(include={"text_columns", "label_column", "label_separator"})
-    return validated(ReadSettings, {**remembered, **given})
+def _open_other(place: Location, model_id: str | None, ours: _Model, given: Mapping[str, Any]) -> _Model | Predictions:
+    """A model reads its own text columns, beside our labels."""
+    if place.is_dir() and (place / CONFIG_FILE).exists():
+        return _Model.open(place, model_id, {**given, "label_column": ours.reading.label_column})
+    if place.is_dir() and (output := Output(place)).private.exists():
+        tables = (file.location.read_table(["id", "label"]) for file in find_files([output.predictions]))
+        hashed = (table.append_column("text_hash", pa.nulls(len(table))) for table in tables)
+        return Predictions.of_output(place, hashed, loose_text_keys)
+    return Predictions.read(place, ours.reading, ours.manifest.decision.several)
 
 
-def _check_labels(place: Location, answers: pa.Table, known: set[str]) -> None:
+def _paired(predictions: Predictions, truth: Truth, rename: LabelMap, classes: list[str]) -> _Answers:
     """Labels of another naming would all count as mistakes, and look like a win."""
-    keys, given = set(map(label_key, known)), Counter(pc.list_flatten(answers["label"]).to_pylist())
-    foreign = Counter({label: count for label, count in given.items() if label_key(label) not in keys})
-    names = ", ".join(repr(label[:40]) for label, _ in foreign.most_common(5)) or "none at all"
-    if 2 * foreign.total() >= given.total():
+    found = {place: own for place, own in zip(truth.places, predictions.paired(truth), strict=True) if own is not None}
+    known = set(map(label_key, {label for own in (*truth.labels, classes) for label in own}))
+    given = Counter(label for own in rename.each(found.values()) for label in own)
+    foreign = Counter({label: count for label, count in given.items() if label_key(label) not in known})
+    names = quoted((label for label, _ in foreign.most_common()), 5) or "none at all"
+    too_many = not truth.labelling.several and 2 * sum(len(own) > 1 for own in found.values()) > len(found)
+    if too_many or 2 * foreign.total() >= given.total():
         raise DocsieveError(
-            f"The labels from {place} are mostly not those of the labelled rows: {names}. Give both the same names, "
-            "or pass --label-separator if a text may have several."
+            f"The labels from {predictions.place} are mostly not those of the labelled rows: "
+            f"{'lists of several' if too_many else names}. Give both the same names, or pass --label-separator if a "
+            "text may have several."
         )
     if foreign:
-        log.warning("Labels from %s that the labelled rows lack count as its mistakes: %s", place, names)
+        log.warning("Labels from %s that the labelled rows lack count as its mistakes: %s", predictions.place, names)
+    return {place: _Answer(own) for place, own in found.items()}
 
 
-def _score(
-    labelled: Location,
-    labelling: Labelling,
-    options: RunOptions,
-    answering: Answering,
-    settings: ReadSettings,
-    model: Location,
-    manifest: Manifest,
-) -> _Scored:
-    files = evaluation_files(labelled)
-    groups = group_parts(files, settings, _TASK_BYTES)
+def _classify(files: list[InputFile], options: RunOptions, answering: Answering, model: _Model) -> _Answers:
+    groups = group_parts(files, model.reading, _TASK_BYTES)
     options = for_size(options, sum(map(text_bytes, files)))
     with (
-        open_engine(options, read_only=True, shared=[manifest.folder(model), files[0].location]) as engine,
+        open_engine(options, read_only=True, shared=[model.manifest.folder(model.place), files[0].location]) as engine,
         progress("Evaluating") as report,
     ):
-        setup = partial(_start, model, manifest.model_id, settings, labelling, answering)
-        scored = _joined(gather(engine.map_with(setup, groups), len(groups), report))
-    if not len(scored.rows):
-        raise DocsieveError(f"No row of {labelled} has both a text and a label. {describe_left_out(scored.left_out)}")
-    return scored
+        found = gather(engine.map_with(partial(_start_classifying, model, answering), groups), len(groups), report)
+    return {place: answer for answers in found for place, answer in answers.items()}
 
 
-def _start(
-    model: Location, model_id: str, settings: ReadSettings, labelling: Labelling, answering: Answering
-) -> Callable[[Sequence[Part]], _Scored]:
+def _start_classifying(model: _Model, answering: Answering) -> Callable[[Sequence[Part]], _Answers]:
     from docsieve.classifier.classifier import Classifier
 
-    classifier = Classifier.load(model, exact=answering.exact, budget=answering.budget, expect_id=model_id)
+    manifest, folder = model.manifest, model.manifest.folder(model.place)
+    manifest.verify(folder, manifest.files.keys() & {SEEN_FILE})
+    classifier = Classifier.load(
+        model.place, exact=answering.exact, budget=answering.budget, expect_id=manifest.model_id
+    )
+    seen = SeenTexts.read(folder)
 
-    def score(rows: pa.Table) -> _Scored:
-        answers = classifier.classify(rows["text"]).select(["label", "confidence", "certainty"])
-        truth = labelling.read(rows["label"].to_pylist())
-        wrong = np.flatnonzero(~ScoredPredictions(truth, answers, classifier.labels).right)
-        worst = wrong[np.argsort(-answers["certainty"].to_numpy()[wrong], kind="stable")[:MOST_MISTAKES]]
-        mistakes = []
-        for number in worst.tolist():
-            place = (rows[name][number].as_py() for name in ("id", "source", "row"))
-            label, certainty = (answers[name][number].as_py() for name in ("label", "certainty"))
-            text = pc.utf8_slice_codeunits(rows["text"][number], 0, EXCERPT_CHARACTERS).as_py()
-            predicted = label if isinstance(label, list) else [label]
-            mistakes.append(Mistake(*place, truth[number], predicted, certainty, text))  # type: ignore[call-arg]
-        places = ["id", "source", "row"]
-        columns = [*answers.columns, *rows.select([*places, "label"]).columns]
-        table = pa.table(columns, [*answers.column_names, *places, "truth"])
-        return _Scored(table, mistakes, Counter())
+    def classify(parts: Sequence[Part]) -> _Answers:
+        answers: _Answers = {}
+        for rows in labelled_rows(parts, model.reading, Counter()):
+            answers |= dict.fromkeys(places_of(rows))
+            if len(new := rows.filter(~seen.contains(rows["text"].combine_chunks())) if seen else rows):
+                table = classifier.classify(new["text"])
+                columns = label_lists(table["label"]), table["confidence"].to_pylist(), table["certainty"].to_pylist()
+                answers |= zip(places_of(new), map(_Answer, *columns, strict=True), strict=True)
+        return answers
 
-    def score_parts(parts: Sequence[Part]) -> _Scored:
-        left_out = Counter[str]()
-        scored = _joined(list(map(score, labelled_rows(parts, settings, left_out))))
-        return _Scored(scored.rows, scored.mistakes, left_out)
-
-    return score_parts
+    return classify
 
 
-def _joined(pieces: Sequence[_Scored]) -> _Scored:
-    tables = [piece.rows for piece in pieces if len(piece.rows)]
-    mistakes = sorted((found for piece in pieces for found in piece.mistakes), key=lambda found: -found.certainty)
-    left_out = sum((piece.left_out for piece in pieces), Counter[str]())
-    return _Scored(pa.concat_tables(tables) if tables else pa.table({}), mistakes[:MOST_MISTAKES], left_out)
+def _answered(truth: Truth, answers: _Answers, who: str) -> Truth:
+    truth = truth.without(
+        np.array([place not in answers for place in truth.places]), f"{who} has no answer for its text"
+    )
+    return truth.without(np.array([answers[place] is None for place in truth.places]), f"{who} was trained on it")
+
+
+def _without_new_classes(
+    truth: Truth, answers: _Answers, rename: LabelMap, ours: list[str], theirs: list[str]
+) -> tuple[Truth, int]:
+    """Leaves out the rows of classes that only our model has, and counts those of them that it gets right."""
+    new = set(map(label_key, ours)) - set(map(label_key, theirs))
+    dropped = np.array([not new.isdisjoint(map(label_key, own)) for own in truth.labels])
+    if not dropped.any():
+        return truth, 0
+    if dropped.all():
+        raise DocsieveError(
+            f"The other model has none of the labelled rows' classes, such as {quoted(truth.labels[0])}. "
+            "If they were renamed, train the newer model with --label-map."
+        )
+    right = ScoredPredictions(truth.labels, _table(truth, answers, rename, with_confidence=False), ours).right
+    return truth.without(dropped, "the other model lacks its class"), int(right[dropped].sum())
+
+
+def _for_rows(truth: Truth, answers: _Answers) -> list[_Answer]:
+    return [answer for place in truth.places if (answer := answers[place])]
+
+
+def _table(truth: Truth, answers: _Answers, rename: LabelMap, *, with_confidence: bool) -> pa.Table:
+    """The answers as `ScoredPredictions` takes them. A confidence says nothing of a class that was merged since."""
+    found = _for_rows(truth, answers)
+    table = pa.table({"label": pa.array(rename.each(own.labels for own in found), pa.list_(pa.string()))})
+    for name in ("confidence", "certainty") if with_confidence else ():
+        table = table.append_column(name, [[getattr(own, name) for own in found]])
+    return table
+
+
+def _side(source: _Model | Predictions, table: pa.Table, scored: ScoredPredictions, rename: LabelMap) -> Side:
+    answers = label_lists(table["label"])
+    if isinstance(source, Predictions):
+        return Side(str(source.place), answers, scored.right, None, pairing_unchecked=source.keys is None)
+    return Side(str(source.place), answers, scored.right, rename(source.manifest.labels), source.training_unknown)
+
+
+def _mistakes(truth: Truth, answers: _Answers, rename: LabelMap, right: np.ndarray) -> list[Mistake]:
+    found = _for_rows(truth, answers)
+    worst = sorted(np.flatnonzero(~right).tolist(), key=lambda row: -(found[row].certainty or 0))[:MOST_MISTAKES]
+    rows = truth.rows.drop_columns("key").take(pa.array(worst, pa.int64())).to_pylist()
+    return [
+        Mistake(**row, truth=truth.labels[n], predicted=rename(found[n].labels), certainty=found[n].certainty or 0)
+        for n, row in zip(worst, rows, strict=True)
+    ]
