@@ -23,6 +23,8 @@ from docsieve.models.iigat.graph import build_graphs
 from docsieve.models.iigat.pairs import common_pairs
 from docsieve.models.iigat.task import IigatTraining
 from docsieve.models.iigat.words import Lexicon, NltkSplitter
+from docsieve.store.on_disk import scratch_folder
+from docsieve.text.vocabulary import count_words
 from docsieve.training.loop import backward
 from docsieve.training.process_group import ProcessGroup
 
@@ -85,8 +87,10 @@ def main() -> None:
     table = pq.read_table(f"{args.data}/train.parquet")
     texts, labels = table["text"].combine_chunks(), np.unique(table["label"].to_pylist(), return_inverse=True)[1]
     default = resolve({"model": "iigat"}).iigat
-    words = NltkSplitter.of(default)(texts).flatten().unique().to_pylist()
-    ids = Lexicon(words, (), default).ids(texts)
+    words = count_words(NltkSplitter(default.tokenizer, default.max_tokens)(texts))["word"].to_pylist()
+    with scratch_folder() as scratch:
+        Lexicon.write(scratch / "lexicon", words, ())
+        ids = Lexicon(scratch / "lexicon", default).ids(texts)
     time_graphs(ids, default.window)
     for preset in args.presets:
         time_epoch(ids, len(words), labels, resolve({"model": "iigat", "preset": preset}), args.steps)

@@ -3,9 +3,6 @@
 import numpy as np
 import torch
 
-from docsieve.models.pasig.gfus import GFUS
-from docsieve.models.pasig.ungated import GIN, SAGE
-
 
 def adjacency(train, unseen, degree):
     """Eq. 13 with senders in rows, normalised, and then transposed. The training nodes keep their degrees."""
@@ -19,12 +16,12 @@ def adjacency(train, unseen, degree):
 
 def layer(module, a, h, t):
     m = a @ h
-    if isinstance(module, GFUS):
+    if hasattr(module, "type_logit"):
         gate = torch.sigmoid(module.own_gate(h) + module.neighbour_gate(m) + module.type_logit.sigmoid() * t)
         return module.transform(gate * h + (1 - gate) * m)
-    if isinstance(module, GIN):
+    if hasattr(module, "epsilon"):
         return module.output(torch.relu(module.neighbours((1 + module.epsilon) * h + m) + module.bias))
-    if isinstance(module, SAGE):
+    if hasattr(module, "own"):
         return torch.cat([h, m], 1) @ torch.cat([module.own.weight, module.neighbours.weight], 1).T + module.bias
     return module.neighbours(m) + module.bias
 

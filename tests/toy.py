@@ -85,6 +85,7 @@ def write_encoder(folder, width=16, layers=1):
 def settings(encoder, **changes):
     """Settings that train in a second. In `changes`, `gnn__depth` stands for `gnn.depth`."""
     quick = {
+        "model": "pasig",
         "encoder.name": str(encoder),
         "finetune.epochs": 2,
         "gnn.epochs": 25,

@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -11,21 +12,24 @@ from scipy.special import softmax
 
 import toy
 from docsieve import Classifier
-from docsieve.cascade.answering import Stages
-from docsieve.cascade.decision import Decision, mix
+from docsieve.cascade.answering import Route, answer
+from docsieve.cascade.decision import Decision
 from docsieve.cascade.exit_fitting import Readings, Sample, fit_cascade
-from docsieve.cascade.exits import Cascade, Exit, Point
+from docsieve.cascade.exits import Cascade, Exit
+from docsieve.cascade.mix import Mix
+from docsieve.cascade.sources import Sources
 from docsieve.classifier.manifest import read_manifest
-from docsieve.classifier.policy import Policy
 from docsieve.cli import main
 from docsieve.encoder.heads import Heads
 from docsieve.encoder.runtimes import load_encoder
 from docsieve.encoder.tokens import Tokenizer, TokenLists
 from docsieve.models.ngrams.model import NgramModel
 from docsieve.store.location import Location
+from docsieve.text.words import split_words
 
 ROWS = toy.hard_rows(1500, 2)
 TEXTS, TRUTH = ([row[name] for row in ROWS] for name in ("text", "label"))
+WORDS_EXIT = Exit(0, 0, Mix({"words": 2.0}), 1.0)
 
 
 def labels_of(model, texts=TEXTS, **options):
@@ -35,31 +39,43 @@ def labels_of(model, texts=TEXTS, **options):
 def stored(model):
     manifest = read_manifest(Location.of(model))
     folder = manifest.folder(Location.of(model))
-    return manifest, folder, Cascade.read(folder / "cascade.json")
+    return manifest, folder, Cascade.from_json((folder / "cascade.json").read_json())
+
+
+def through(model, exits, safety, texts):
+    manifest, folder, _ = stored(model)
+    route = Route(exits, safety, 0, manifest.mix)
+    files = {info.base_name: folder / info.base_name for info in folder.listing()}
+    sources = Sources(files, manifest.sources, route.source_names)
+    batch = sources.batch(pa.array(texts, pa.large_string()))
+    return softmax(answer(batch, sources, route, manifest.decision, 3).logits, axis=1)
 
 
 def test_the_cascade_equals_a_plain_loop_over_its_exits(cascade_model):
-    manifest, folder, _ = stored(cascade_model)
-    exits = Exit(0, 0, (2.0,), 1.0), Exit(16, 1, (0.5, 2.0), 0.8), Exit(16, 2, (0.7, 2.0), 0.6)
-    policy = Policy(Cascade(exits), 1, Point(2.0, 0, 0, 0), None, False, None)
-    texts = pa.array(TEXTS[:120], pa.large_string())
-    found = softmax(Stages(manifest, folder, policy)(texts).logits, axis=1)
+    folder, texts = stored(cascade_model)[1], pa.array(TEXTS[:120], pa.large_string())
+    early = [Exit(16, n, Mix({f"encoder 16 {n}": w, "words": 2.0}), s) for n, w, s in [(1, 0.5, 0.8), (2, 0.7, 0.6)]]
+    exits = WORDS_EXIT, *early
+    found = through(cascade_model, exits, 2.0, TEXTS[:120])
 
     encoder, heads = load_encoder(folder / "encoder"), Heads.read(folder / "heads.safetensors")
-    words, tokenizer = NgramModel.read(folder / "evidence").logits(texts), Tokenizer(folder / "encoder", 16)
+    words, tokenizer = NgramModel.read(folder / "ngrams").logits(split_words(texts)), Tokenizer(folder / "encoder", 16)
     expected, stopped = Classifier.load(cascade_model, exact=True).probabilities(texts), []
     for row, text in enumerate(TEXTS[:120]):
         for stop in exits:
             logits = 2.0 * words[row]
             if stop.layers:
                 read = encoder.reader(TokenLists.of(tokenizer.ids(texts[row : row + 1])), "mean")
-                logits = logits + stop.fusion[0] * heads.logits(stop.layers, read(np.arange(1), None, stop.layers))[0]
+                logits = (
+                    logits
+                    + stop.mix.weights[f"encoder 16 {stop.layers}"]
+                    * heads.logits(stop.layers, read(np.arange(1), None, stop.layers))[0]
+                )
             *_, second, first = sorted(logits)
             if first - second >= 2.0 * stop.spread and (stop.layers or len(text.split()) >= 4):
                 expected[row] = softmax(logits)
-                stopped.append(stop)
+                stopped.append(stop.layers)
                 break
-    assert set(stopped) == set(exits)
+    assert set(stopped) == {0, 1, 2}
     assert len(stopped) < 120
     np.testing.assert_allclose(found, expected, atol=1e-4)
 
@@ -95,10 +111,8 @@ def test_a_shortcut_does_not_depend_on_the_batch_or_the_threads(threads, cascade
 
 
 def test_a_text_with_few_known_words_never_stops_at_the_words(cascade_model):
-    manifest, folder, _ = stored(cascade_model)
-    words_only = Policy(Cascade((Exit(0, 0, (2.0,), 1.0),)), 1, Point(0.0, 0, 0, 0), None, False, None)
     texts = ["refund fee", "refund fee card price" + " zzz" * 5, "refund fee card price"]
-    found = softmax(Stages(manifest, folder, words_only)(pa.array(texts, pa.large_string())).logits, axis=1)
+    found = through(cascade_model, (WORDS_EXIT,), 0.0, texts)
     exact = Classifier.load(cascade_model, exact=True).probabilities(texts)
     assert np.isclose(found, exact, atol=1e-6).all(axis=1).tolist() == [True, True, False]
 
@@ -110,13 +124,13 @@ def test_the_expected_loss_is_the_loss_on_fresh_texts():
     exact = words + head + rest
     labels, lengths = (exact + random.gumbel(size=exact.shape)).argmax(axis=1), np.full(len(exact), 50)
     seen = slice(2000)
-    sample = Sample(Decision(), labels[seen], exact[seen], lengths[seen], 0 * lengths[seen], lengths[seen] < 0)
+    sample = Sample(Decision(), labels[seen], exact[seen], lengths[seen], 0 * lengths[seen])
     cascade, _ = fit_cascade(
         sample, words[seen], Readings(exact[seen], {(32, 1): head[seen]}, lengths[seen], depth=6), 1
     )
     point, final = cascade.within(1), exact.copy()
     for stop in reversed(cascade.exits):
-        logits = mix(stop.fusion, [head, words] if stop.layers else [words])
+        logits = stop.mix({"encoder 32 1": head, "words": words})
         stopping = stop.safety(Decision(), logits, lengths, 0 * lengths) >= point.safety
         final[stopping] = logits[stopping]
     loss = 100 * ((exact.argmax(axis=1) == labels).mean() - (final.argmax(axis=1) == labels).mean())
@@ -160,7 +174,21 @@ def test_exact_and_default_results_are_not_mixed_unasked_and_neither_is_drift(
     assert pq.read_table(tmp_path / "predictions")["label"].to_pylist() == labels_of(cascade_model, exact=True).tolist()
 
 
-def test_classifying_imports_neither_transformers_nor_pyg(cascade_model):
-    script = "import sys, docsieve; docsieve.Classifier.load(sys.argv[1]).predict(['a']); print(*sys.modules)"
+@pytest.mark.slow
+@pytest.mark.parametrize(("options", "expected"), [("exact=True", {"onnxruntime"}), ("budget=100", set())])
+def test_predicting_imports_nothing_that_only_training_needs(options, expected, cascade_model):
+    script = (
+        f"import sys, docsieve; docsieve.Classifier.load(sys.argv[1], {options}).predict(['a']); print(*sys.modules)"
+    )
     found = subprocess.run([sys.executable, "-c", script, cascade_model], capture_output=True, text=True, check=True)
-    assert {"onnxruntime", "transformers", "torch_geometric", "ray"} & set(found.stdout.split()) == {"onnxruntime"}
+    heavy = {"onnxruntime", "torch", "transformers", "torch_geometric", "ray", "sklearn", "numba"}
+    assert heavy & set(found.stdout.split()) == expected
+
+
+@pytest.mark.parametrize("fixture", ["model", "cascade_model"])
+def test_a_budget_of_100_answers_every_text_from_the_ngrams_without_the_encoder(fixture, request, tmp_path):
+    copy = shutil.copytree(request.getfixturevalue(fixture), tmp_path / "model")
+    shutil.rmtree(next(copy.glob("weights-*/encoder")))
+    texts = [*TEXTS[:50], "refund", "zzz 😀"]
+    margins = NgramModel.read(stored(copy)[1] / "ngrams").logits(split_words(pa.array(texts)))
+    assert Classifier.load(copy, budget=100).probabilities(texts).argmax(1).tolist() == margins.argmax(1).tolist()

@@ -83,14 +83,21 @@ def test_an_encoder_gives_a_word_the_scaled_sum_of_its_tokens(encoder, cache):
 def test_tokenisers_split_clitics_and_punctuation_without_a_download(tokenizer, monkeypatch):
     monkeypatch.setattr("nltk.data.path", [])
     words = NltkSplitter(tokenizer, 9)(pa.array(["It isn\u2019t Ann's. No, never mind"]))
-    assert words.to_pylist() == [["it", "is", "n't", "ann", "'s", ".", "no", ",", "never"]]
+    assert words.spell(np.arange(9)) == ["it", "is", "n't", "ann", "'s", ".", "no", ",", "never"]
 
 
 def test_other_scripts_are_cut_into_words():
-    assert NltkSplitter("regexp", 9)(pa.array(["退款 हिन्दी ok😀"])).to_pylist() == [["退", "款", "हिन्दी", "ok", "😀"]]
+    assert NltkSplitter("regexp", 9)(pa.array(["退款 हिन्दी ok😀"])).spell(np.arange(5)) == [
+        "退",
+        "款",
+        "हिन्दी",
+        "ok",
+        "😀",
+    ]
 
 
 @pytest.mark.parametrize(("extra_words", "rows"), [(1, [1, 0]), (0, [0])])
-def test_an_unknown_word_falls_back_on_its_longest_known_start(extra_words, rows):
-    lexicon = Lexicon(["cardio", "cardiology", "there", "a"], ["there"], IigatSettings(extra_words=extra_words))
+def test_an_unknown_word_falls_back_on_its_longest_known_start(extra_words, rows, tmp_path):
+    Lexicon.write(file := Location.of(tmp_path / "lexicon"), ["cardio", "cardiology", "there", "a"], ["there"])
+    lexicon = Lexicon(file, IigatSettings(extra_words=extra_words))
     assert lexicon.ids(pa.array(["cardiologys there apple cardio", "zzz there"])).to_pylist() == [rows, [4]]

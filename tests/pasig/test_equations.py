@@ -6,7 +6,9 @@ from scipy.sparse import csr_array
 import dense_pasig as dense
 from docsieve.config.loading import resolve
 from docsieve.models.pasig.graph import TextGraph
+from docsieve.models.pasig.inference import CachedPaSIG
 from docsieve.models.pasig.task import PasigTraining, UnseenTexts
+from docsieve.store.location import Location
 
 WORDS, TEXTS, UNSEEN, WIDTH, CLASSES = 11, 14, 5, 6, 3
 
@@ -49,10 +51,13 @@ def test_the_fast_layers_equal_their_dense_equations_gradients_included(layer, d
 @every_network
 @every_depth
 @pytest.mark.parametrize("degree", ["in", "out"])
-def test_cached_inference_equals_the_full_forward_pass_of_equation_13(layer, depth, degree):
+def test_cached_inference_equals_the_full_forward_pass_of_equation_13(layer, depth, degree, tmp_path):
     task, a, features = problem(gnn__layer=layer, gnn__depth=depth, graph__degree=degree)
     expected = dense.forward(task.model, a, features, WORDS)[-UNSEEN:]
     torch.testing.assert_close(task.validation_logits(np.arange(UNSEEN)), expected, atol=1e-4, rtol=1e-4)
+    task.write(file := Location.of(tmp_path / "network"))
+    in_numpy = CachedPaSIG.read(file, task.cached().description).states(task.validation.features, task.validation.edges)
+    np.testing.assert_allclose(in_numpy, expected.detach(), atol=1e-4, rtol=1e-4)
 
 
 def test_sampling_more_neighbours_than_there_are_gives_the_whole_graph():

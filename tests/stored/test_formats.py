@@ -47,3 +47,10 @@ def test_a_stored_model_with_shortcuts_gives_the_answers_that_it_gave(version, k
 def test_a_stored_model_abstains_on_what_it_is_unsure_of(version):
     classifier = Classifier.load(STORED.with_name(f"format-{version}") / "pasig", precision=0.9)
     assert [answer.abstained for answer in classifier.predict(["invoice refund fee " * 5, "the"])] == [False, True]
+
+
+@pytest.mark.parametrize(
+    "config", sorted(STORED.parent.glob("format-*/*/config.json")), ids=lambda file: str(file.parts[-3:-1])
+)
+def test_a_stored_model_keeps_its_id(config):
+    assert Classifier.load(config.parent).manifest.model_id == json.loads(config.read_text())["model_id"]

@@ -73,12 +73,12 @@ def test_a_change_rebuilds_the_stages_that_it_reaches_and_no_others(corpus, enco
     assert "fine-tuning" in rebuilt()
     assert rebuilt() == set()
     assert rebuilt(gnn__hidden=8) == {"network"}
-    assert rebuilt(evidence__cost=2) == {"evidence"}
+    assert rebuilt(evidence__cost=2) == {"ngrams"}
     assert rebuilt(finetune__learning_rate=1e-4) == {"fine-tuning", "text-vectors", "word-vectors", "network"}
     toy.write_corpus(data, test=toy.rows(50, seed=2))
     assert rebuilt() == {"corpus", "tokens", "text-vectors"}
     toy.write_corpus(data, train=[{**toy.rows(1)[0], "label": "other"}, *toy.rows(300)[1:]])
-    assert rebuilt() >= {"corpus", "fine-tuning", "network", "evidence"}
+    assert rebuilt() >= {"corpus", "fine-tuning", "network", "ngrams"}
 
 
 def test_an_encoder_that_was_tuned_again_is_not_saved_with_the_old_network(corpus, encoder, tmp_path, monkeypatch):

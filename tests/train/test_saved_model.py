@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -55,8 +56,8 @@ def test_a_failed_save_leaves_no_model_or_the_old_one(model, corpus, encoder, ca
     assert (old / "metrics.json").read_text() == (model / "metrics.json").read_text()
 
     toy.train(corpus, old, encoder, cache, gnn__hidden=8)
-    assert Classifier.load(old).manifest.settings.gnn.hidden == 8
-    assert len(list(old.glob("weights-*"))) == 1
+    assert Classifier.load(old).manifest.settings["gnn"]["hidden"] == 8
+    assert len(list(old.glob("weights-*"))) == 2
     assert (old / "notes.txt").read_text() == "mine"
 
 
@@ -98,3 +99,37 @@ def test_the_batch_callable_keeps_every_row_and_column(form, model):
     assert table.column_names == ["label", "Text", "prediction", "confidence"]
     assert table["label"].to_pylist() == ["a", "b", "c", "d"]
     assert table["prediction"].to_pylist() == ["billing", None, None, "login"]
+
+
+EDITS = {
+    "labels": lambda config: config["labels"].reverse(),
+    "decision": lambda config: config.setdefault("decision", {}).update(threshold=0.5),
+    "mix": lambda config: config["mix"].update(power=0.9) if "mix" in config else config["fusion"].__setitem__(0, 9),
+    "tokens": lambda config: config.get("sources", config["settings"])["encoder"].update(max_tokens=5),
+    "columns": lambda config: config.get("columns", config["settings"]["data"]).update(text_columns=["subject"]),
+}
+
+
+@pytest.mark.parametrize("edit", EDITS)
+def test_a_config_whose_answers_were_edited_is_refused(edit, model, tmp_path):
+    EDITS[edit](config := json.loads((model / "config.json").read_text()))
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    with pytest.raises(DocsieveError, match="has been edited"):
+        Classifier.load(tmp_path)
+
+
+@pytest.mark.parametrize("edit", EDITS)
+def test_an_older_model_that_was_edited_loses_its_id(edit, tmp_path):
+    copy = shutil.copytree(Path(__file__).parents[1] / "stored/format-3/pasig", tmp_path / "model")
+    EDITS[edit](config := json.loads((copy / "config.json").read_text()))
+    (copy / "config.json").write_text(json.dumps(config))
+    assert Classifier.load(copy).manifest.model_id != config["model_id"]
+
+
+def test_the_id_covers_nothing_that_leaves_the_answers_alone(model, corpus, encoder, cache, tmp_path):
+    elsewhere = shutil.copytree(encoder, tmp_path / "moved" / encoder.name)
+    result = toy.train(corpus, tmp_path / "model", elsewhere, cache, iigat__depth=9, gnn__k2=7, gnn__patience=31)
+    assert result.model_id == Classifier.load(model).manifest.model_id
+    config = json.loads((tmp_path / "model/config.json").read_text())
+    (tmp_path / "model/config.json").write_text(json.dumps(config | {"settings": {"renamed": "since"}}))
+    assert Classifier.load(tmp_path / "model").predict(TEXTS) == Classifier.load(model).predict(TEXTS)

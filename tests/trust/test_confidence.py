@@ -12,9 +12,9 @@ from sklearn.preprocessing import MultiLabelBinarizer
 import toy
 from docsieve import BatchClassifier, Classifier, DocsieveError
 from docsieve.cascade.abstention import least_certainty
-from docsieve.cascade.decision import Decision, mix
+from docsieve.cascade.decision import Decision
 from docsieve.cascade.exits import HeldOut
-from docsieve.cascade.mix_fitting import Fused, fit_fusion
+from docsieve.cascade.mix_fitting import FittedMix, fit_mix
 from docsieve.cli import main
 from docsieve.evaluation.metrics import ScoredPredictions
 
@@ -22,28 +22,33 @@ ROWS = toy.hard_rows(1500, 2)
 TEXTS, TRUTH = ([row[name] for row in ROWS] for name in ("text", "label"))
 
 
+def fitted_values(sources, labels):
+    mix = fit_mix(sources, labels)
+    return *mix.weights.values(), mix.bias, mix.power
+
+
 def held_out(certainty, right, copies=False):
     return HeldOut(np.empty((0, len(right))), certainty[None], right[None], np.broadcast_to(copies, len(right)))
 
 
-def test_fusion_finds_the_weights_that_made_the_labels_and_ignores_a_useless_source():
+def test_the_mix_finds_the_weights_that_made_the_labels_and_ignores_a_useless_source():
     draw = np.random.default_rng(0)
     first, second = draw.normal(size=(2, 40_000, 4))
     mixed = 1.5 * first + 0.7 * second
     labels = (mixed + draw.gumbel(size=first.shape)).argmax(1)
-    assert fit_fusion({"network": first, "words": second}, labels) == pytest.approx((1.5, 0.7, None, 1), abs=0.1)
-    assert fit_fusion({"network": first, "words": -second}, labels)[1] < 0.01
-    assert min(fit_fusion({"network": first, "words": second}, mixed.argmin(1))[:2]) > 0
+    assert fitted_values({"network": first, "words": second}, labels) == pytest.approx((1.5, 0.7, None, 1), abs=0.1)
+    assert fitted_values({"network": first, "words": -second}, labels)[1] < 0.01
+    assert min(fitted_values({"network": first, "words": second}, mixed.argmin(1))[:2]) > 0
     several = mixed - 1 + draw.logistic(size=first.shape) > 0
-    assert fit_fusion({"network": first, "words": second}, several) == pytest.approx((1.5, 0.7, -1, 1), abs=0.1)
+    assert fitted_values({"network": first, "words": second}, several) == pytest.approx((1.5, 0.7, -1, 1), abs=0.1)
 
 
-def test_fusion_finds_the_bend_that_made_the_labels():
+def test_the_mix_finds_the_bend_that_made_the_labels():
     draw = np.random.default_rng(0)
     logits = draw.normal(size=(20_000, 5))
     gaps = 4 * (logits.max(axis=1, keepdims=True) - logits)
     labels = (-(np.sqrt(1 + gaps) - 1) / 0.5 + draw.gumbel(size=gaps.shape)).argmax(1)
-    assert fit_fusion({"words": logits}, labels)[::2] == pytest.approx((4, 0.5), rel=0.1)
+    assert fitted_values({"words": logits}, labels)[::2] == pytest.approx((4, 0.5), rel=0.1)
 
 
 def test_a_confidence_is_the_chance_of_being_right_whichever_classes_take_the_mistakes():
@@ -51,15 +56,18 @@ def test_a_confidence_is_the_chance_of_being_right_whichever_classes_take_the_mi
     logits = draw.normal(size=(8000, 20))
     chances, ranked = Decision().certainty(4 * logits), np.argsort(-logits)
     labels = np.where(draw.random(8000) < chances, ranked[:, 0], ranked[:, 5])
-    found = Decision().certainty(mix(fit_fusion({"words": logits}, labels), [logits]))
+    found = Decision().certainty(fit_mix({"words": logits}, labels)({"words": logits}))
     assert np.abs(found - chances).mean() < 0.02
 
 
 def test_a_validation_texts_own_label_does_not_reach_its_held_out_logits():
     draw = np.random.default_rng(0)
     sources, labels = {"network": draw.normal(size=(40, 3))}, draw.integers(3, size=40)
-    before, after = Fused.fit(sources, labels), Fused.fit(sources, np.r_[sources["network"][0].argmin(), labels[1:]])
-    assert before.fusion != after.fusion
+    before, after = (
+        FittedMix.fit(sources, labels),
+        FittedMix.fit(sources, np.r_[sources["network"][0].argmin(), labels[1:]]),
+    )
+    assert before.mix != after.mix
     np.testing.assert_array_equal(before.held_out[0], after.held_out[0])
 
 
@@ -155,7 +163,7 @@ def test_a_format_1_model_explains_itself_and_says_why_it_cannot_abstain():
         Classifier.load(stored, precision=0.9)
 
 
-def test_explain_needs_the_word_evidence(corpus, encoder, cache, tmp_path):
+def test_explain_needs_the_ngrams(corpus, encoder, cache, tmp_path):
     toy.train(corpus, tmp_path, encoder, cache, evidence__enabled=False)
     with pytest.raises(DocsieveError, match=r"evidence\.enabled"):
         Classifier.load(tmp_path, explain=True)

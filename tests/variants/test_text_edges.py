@@ -7,14 +7,13 @@ from scipy.special import expit, softmax
 
 import toy
 from docsieve import Classifier
-from docsieve.cascade.decision import mix
 from docsieve.corpus.layout import training_files
 from docsieve.corpus.sharding import shard_corpus
 from docsieve.engine.local import LocalEngine
 from docsieve.models.pasig.text_edges.index import TextIndex
 from docsieve.models.pasig.text_edges.pairs import draw_pairs
 from docsieve.models.pasig.text_edges.task import best_threshold
-from docsieve.models.pasig.training import prepare_graph
+from docsieve.models.pasig.training import prepare
 from docsieve.store.arrays import read_arrays, read_sparse
 from docsieve.store.cache import Cache
 from docsieve.store.location import Location
@@ -27,7 +26,7 @@ ON = {"text_edges__enabled": True, "text_edges__pairs": 64, "text_edges__epochs"
 def prepared(corpus, encoder, cache, **changes):
     settings, cache, engine = toy.settings(encoder, **changes), Cache.at(str(cache)), LocalEngine()
     run = Run(engine, cache, settings, shard_corpus(engine, cache, training_files(Location.of(corpus)), settings))
-    return run, prepare_graph(run)
+    return run, prepare(run)
 
 
 def test_pairs_are_distinct_balanced_and_from_within_clusters():
@@ -108,7 +107,7 @@ def test_the_saved_model_equals_the_full_forward_pass_of_equation_22(
         h = (gate * h + (1 - gate) * (A @ h)) @ w_t
 
     classifier = Classifier.load(tmp_path / "model")
-    calibrated = softmax(mix(classifier.manifest.fusion, [h[-p:]]), axis=1)
+    calibrated = softmax(classifier.manifest.mix({"network": h[-p:]}), axis=1)
     np.testing.assert_allclose(classifier.probabilities(unseen.texts()), calibrated, atol=1e-4)
 
 

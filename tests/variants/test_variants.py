@@ -19,6 +19,7 @@ from docsieve.config.loading import resolve
 from docsieve.errors import DocsieveError
 from docsieve.store.location import Location
 from docsieve.text.vocabulary import Vocabulary
+from docsieve.text.words import hash_words
 
 TEXT_EDGES = {"text_edges__enabled": True, "text_edges__pairs": 64, "text_edges__epochs": 1}
 VECTORS = {"words__vectors": True}
@@ -47,7 +48,12 @@ def weights(model):
 
 
 def words_of(model):
-    return set(Vocabulary.read(Location.of(weights(model) / "vocabulary.parquet")).words.to_pylist())
+    """The model holds hashes, so this asks it for each word that the tests use."""
+    words = [*toy.FILLER, *(word for own in toy.TOPICS.values() for word in own), "zebra", "[UNK]", "Ġthe", "Ġrefund"]
+    spelling = dict(zip(hash_words(words).tolist(), words, strict=True))
+    return {
+        spelling[key] for key in Vocabulary.read(Location.of(weights(model) / "vocabulary.parquet")).hashes.tolist()
+    }
 
 
 @pytest.mark.parametrize("name", VARIANTS)
@@ -156,7 +162,7 @@ def test_the_paper_preset_has_the_settings_of_appendix_a():
     assert (words.nodes, words.min_count, words.stop_words, settings.split.validation) == ("tokens", 5, "english", 0.1)
     assert (gnn.layer, gnn.depth, gnn.hidden, gnn.dropout, gnn.learning_rate) == ("gfus", 2, 256, 0.5, 1e-3)
     assert (gnn.epochs, gnn.patience, gnn.batch_size, gnn.k1, gnn.k2) == (100, None, 512, 5, 5)
-    assert not (settings.uses_evidence or settings.uses_word_edges or settings.uses_text_edges)
+    assert not (settings.uses_ngrams or settings.uses_word_edges or settings.uses_text_edges)
 
 
 def test_the_paper_preset_without_nltks_stop_words_fails_before_any_stage(corpus, encoder, nltk_folder, tmp_path):

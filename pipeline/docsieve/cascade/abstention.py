@@ -14,14 +14,14 @@ _MARGIN = 0.5  # In standard errors.
 
 
 def least_certainty(held_out: HeldOut | None, point: Point | None, precision: float) -> float:
-    """The lowest threshold above which validation supports that precision, with its near copies and without."""
+    """The lowest threshold above which validation supports that precision, and does so without any near copies."""
     if held_out is None:
         raise DocsieveError(
             "--precision needs the model's answers on validation, and this model has none: it was trained on very "
             "few texts, or saved in format 1. Train it again, or leave --precision out."
         )
     groups: list[slice | np.ndarray] = [slice(None)]
-    if held_out.copies.any():
+    if held_out.copies is not None and held_out.copies.any():
         groups.append(~held_out.copies)
     supported = {}
     thresholds = np.quantile(held_out.certainty[-1], np.arange(1, _CANDIDATES) / _CANDIDATES)
@@ -32,14 +32,9 @@ def least_certainty(held_out: HeldOut | None, point: Point | None, precision: fl
             return threshold
     most = math.floor(1000 * max(supported.values())) / 1000
     message = (
-        f"The model's {len(held_out.copies):,} validation texts cannot support --precision {precision:g}. The most "
+        f"The model's {held_out.right.shape[1]:,} validation texts cannot support --precision {precision:g}. The most "
         f"that they support is {most:g}. Ask for that or less, or train with more labelled texts."
     )
-    if held_out.copies.any():
-        message += (
-            f" It must also hold without the {held_out.copies.sum():,} that are near copies of training texts. If new "
-            "texts will be such copies too, train with a validation file of your own."
-        )
     raise DocsieveError(message)
 
 

@@ -2,28 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from scipy.special import expit, logit, softmax
-
-Fusion = tuple[Any, ...]
-"""A weight for each source of logits; a bias, which is None with one label per text; and the power for `bend`."""
-
-
-def mix(fusion: Fusion, logits: Sequence[np.ndarray]) -> np.ndarray:
-    bias, power = fusion[len(logits) :] or (None, 1)  # Format 1 has the weights alone.
-    mixed = np.tensordot(fusion[: len(logits)], np.stack(logits), axes=1)
-    return bend(mixed - mixed.max(axis=1, keepdims=True) if bias is None else mixed + bias, power)
-
-
-def bend(gaps: np.ndarray, power: float) -> np.ndarray:
-    """Shrinks large logits more than small ones, and changes no label.
-
-    With a temperature alone, the few surprises among sure texts make the model too modest about all the others.
-    """
-    return np.sign(gaps) * ((1 + np.abs(gaps)) ** power - 1) / power
 
 
 @dataclass(frozen=True)
@@ -53,7 +35,7 @@ class Decision:
             return probabilities.max(axis=1)
         return np.where(self.choose(logits), probabilities, 1 - probabilities).prod(axis=1)
 
-    def lead(self, logits: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    def margin(self, logits: np.ndarray, chosen: np.ndarray) -> np.ndarray:
         """How far the logits are from overturning the `chosen` labels. Negative where they already do."""
         lowest, rival = np.where(chosen, logits, np.inf).min(axis=1), np.where(chosen, -np.inf, logits).max(axis=1)
         if not self.several:
@@ -72,6 +54,9 @@ class Decision:
         return {name: pa.ListArray.from_arrays(starts, values) for name, values in columns.items()}
 
     def answers(self, logits: np.ndarray, labels: Sequence[str]) -> pa.Table:
+        return pa.table(self.columns(logits, labels))
+
+    def columns(self, logits: np.ndarray, labels: Sequence[str]) -> dict[str, pa.Array]:
         """`label`, `confidence` and `certainty`. Several labels come as lists, the most probable first."""
         rows, classes = np.nonzero(self.choose(logits))
         confidences = self.probabilities(logits)[rows, classes].astype(np.float32)
@@ -80,4 +65,4 @@ class Decision:
         if self.several:
             starts = np.searchsorted(rows, np.arange(len(logits) + 1)).astype(np.int32)
             columns = [pa.ListArray.from_arrays(starts, column) for column in columns]
-        return pa.table([*columns, self.certainty(logits)], ["label", "confidence", "certainty"])
+        return {"label": columns[0], "confidence": columns[1], "certainty": pa.array(self.certainty(logits))}

@@ -14,10 +14,11 @@ from scipy.ndimage import gaussian_filter1d
 
 from docsieve.cascade.decision import Decision
 from docsieve.cascade.exits import Cascade, Exit, HeldOut, Point, first_stop
-from docsieve.cascade.mix_fitting import Fused
+from docsieve.cascade.mix_fitting import FittedMix
+from docsieve.cascade.sources import WORDS, exit_name
 
 FEWEST_TEXTS = 100
-_SAFETIES = np.geomspace(8, 0.25, 101).round(3).tolist()
+_SAFETIES = np.append(np.geomspace(8, 0.25, 101), np.linspace(0.24, 0, 13)).round(3).tolist()
 _LEAST_SAVING = 0.03
 
 
@@ -32,7 +33,6 @@ class Sample:
     lengths: np.ndarray
     """In words."""
     unknown: np.ndarray
-    copies: np.ndarray
 
     def right(self, logits: np.ndarray) -> np.ndarray:
         chosen = self.decision.choose(logits)
@@ -75,7 +75,7 @@ class Readings:
 
 
 @dataclass(frozen=True)
-class _Candidate:
+class _Option:
     exit: Exit
     logits: np.ndarray
     safety: np.ndarray
@@ -84,11 +84,11 @@ class _Candidate:
 
 
 def fit_cascade(sample: Sample, words: np.ndarray, readings: Readings, budget: float) -> tuple[Cascade, HeldOut]:
-    candidates = [_candidate(sample, 0, 0, {"words": words})]
-    candidates += [_candidate(sample, *key, {"head": found, "words": words}) for key, found in readings.heads.items()]
+    options = [_option(sample, 0, 0, {WORDS: words})]
+    options += [_option(sample, *key, {exit_name(*key): found, WORDS: words}) for key, found in readings.heads.items()]
     exact, whole = (sample.expected(found).sum(axis=2) for found in (sample.exact, readings.whole))
     trace = partial(_trace, readings, exact, whole)
-    chain = _cheapest_chain(candidates, readings, lambda chain: float(np.interp(budget, *trace(chain))))
+    chain = _cheapest_chain(options, readings, lambda chain: float(np.interp(budget, *trace(chain))))
     every, texts = np.stack([*(found.logits for found in chain), readings.whole]), np.arange(len(words))
     macro = _smooth([sample.macro_f1_loss(every[_stages(chain, safety), texts]) for safety in _SAFETIES])
     losses, works = trace(chain)
@@ -102,30 +102,29 @@ def held_out(sample: Sample, safeties: Sequence[np.ndarray], logits: Sequence[np
         np.array(safeties, np.float32).reshape(len(safeties), len(sample.labels)),
         np.stack([sample.decision.certainty(found) for found in logits]),
         np.stack([sample.right(found) for found in logits]),
-        sample.copies,
     )
 
 
-def _candidate(sample: Sample, tokens: int, layers: int, sources: Mapping[str, np.ndarray]) -> _Candidate:
-    fused, decision = Fused.fit(sources, sample.labels), sample.decision
-    chosen = decision.choose(fused.held_out)
-    own, final = decision.lead(fused.held_out, chosen), decision.lead(sample.exact, chosen)
+def _option(sample: Sample, tokens: int, layers: int, sources: Mapping[str, np.ndarray]) -> _Option:
+    fitted, decision = FittedMix.fit(sources, sample.labels), sample.decision
+    chosen = decision.choose(fitted.held_out)
+    own, final = decision.margin(fitted.held_out, chosen), decision.margin(sample.exact, chosen)
     cuts = np.maximum(own - final, 0)[own <= np.median(own)]
-    found = Exit(tokens, layers, fused.fusion, round(max(float(np.sqrt(2 * np.mean(cuts**2))), 0.05), 4))
-    safety = found.safety(decision, fused.held_out, sample.lengths, sample.unknown)
-    return _Candidate(found, fused.held_out.astype(np.float32), safety, sample.expected(fused.held_out).sum(axis=2))
+    found = Exit(tokens, layers, fitted.mix, round(max(float(np.sqrt(2 * np.mean(cuts**2))), 0.05), 4))
+    safety = found.safety(decision, fitted.held_out, sample.lengths, sample.unknown)
+    return _Option(found, fitted.held_out.astype(np.float32), safety, sample.expected(fitted.held_out).sum(axis=2))
 
 
 def _cheapest_chain(
-    candidates: Sequence[_Candidate], readings: Readings, work: Callable[[list[_Candidate]], float]
-) -> list[_Candidate]:
+    options: Sequence[_Option], readings: Readings, work: Callable[[list[_Option]], float]
+) -> list[_Option]:
     """After the words, add the exit that saves most within the budget, while one saves more than luck would."""
 
-    def size(found: _Candidate) -> tuple[float, int]:
+    def size(found: _Option) -> tuple[float, int]:
         return found.exit.layers * np.minimum(readings.tokens, found.exit.tokens).mean(), found.exit.tokens
 
-    chain = [candidates[0]]
-    while others := [found for found in candidates if all(found is not kept for kept in chain)]:
+    chain = [options[0]]
+    while others := [found for found in options if all(found is not kept for kept in chain)]:
         best = min((sorted([*chain, found], key=size) for found in others), key=work)
         if work(best) >= (1 - _LEAST_SAVING) * work(chain):
             break
@@ -134,9 +133,9 @@ def _cheapest_chain(
 
 
 def _trace(
-    readings: Readings, exact: np.ndarray, whole: np.ndarray, chain: Sequence[_Candidate]
+    readings: Readings, exact: np.ndarray, whole: np.ndarray, chain: Sequence[_Option]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The loss and the work at each safety. `exact` and `whole` are terms of micro-F1, as a candidate's are."""
+    """The loss and the work at each safety. `exact` and `whole` are terms of micro-F1, as an option's are."""
     terms, texts = np.stack([*(found.terms for found in chain), whole], axis=1), np.arange(whole.shape[1])
     stages = [_stages(chain, safety) for safety in _SAFETIES]
     losses = [_f1(exact.sum(axis=1)) - _f1(terms[:, own, texts].sum(axis=1)) for own in stages]
@@ -152,11 +151,11 @@ def _f1(terms: np.ndarray) -> np.ndarray:
     return 100 * terms[0] / np.maximum(terms[1], 1e-9)
 
 
-def _stages(chain: Sequence[_Candidate], safety: float) -> np.ndarray:
+def _stages(chain: Sequence[_Option], safety: float) -> np.ndarray:
     return first_stop([found.safety >= safety for found in chain], len(chain[0].safety))
 
 
-def _work(chain: Sequence[_Candidate], stages: np.ndarray, readings: Readings) -> float:
+def _work(chain: Sequence[_Option], stages: np.ndarray, readings: Readings) -> float:
     """Tokens times layers, as a share of the whole model's. A stage goes on from the last if it reads the same."""
     whole = replace(chain[0].exit, tokens=int(readings.tokens.max()), layers=readings.depth)
     total, read, done = 0, np.zeros_like(readings.tokens), 0

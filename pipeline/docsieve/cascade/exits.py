@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from typing import Any
 
 import numpy as np
 
-from docsieve.cascade.decision import Decision, Fusion
+from docsieve.cascade.decision import Decision
+from docsieve.cascade.mix import Mix
 from docsieve.store.arrays import read_arrays, write_arrays
 from docsieve.store.location import Location
 
 CASCADE_FILE = "cascade.json"
 HELD_OUT_FILE = "held_out.safetensors"
-HEADS_FILE = "heads.safetensors"
-RANGES_FILE = "ranges.safetensors"
+NGRAMS_ONLY = 100
+"""The budget at which every text stops at the first exit."""
 MACRO_F1_BUDGET = 3
 """Macro-F1 may fall this many times as far as accuracy: one text can be a whole class."""
 _FEWEST_KNOWN_WORDS = 4
@@ -21,20 +23,20 @@ _LEAST_KNOWN_SHARE = 0.5
 
 @dataclass(frozen=True)
 class Exit:
-    """The word evidence, mixed with the head on that many layers of the encoder, over that many first tokens."""
+    """The n-grams, mixed with the head on that many layers of the encoder, over that many first tokens."""
 
     tokens: int
     layers: int
-    """0 for the words alone."""
-    fusion: Fusion
+    """0 for the n-grams alone."""
+    mix: Mix
     spread: float
-    """How much the whole model typically cuts this exit's lead, on the texts where that is small."""
+    """The standard deviation of the margin's fall from this exit to the whole model, over texts with small margins."""
 
     def safety(self, decision: Decision, logits: np.ndarray, lengths: np.ndarray, unknown: np.ndarray) -> np.ndarray:
-        """Each text's lead, in spreads. A text with few known words never stops at the words."""
-        leads = decision.lead(logits, decision.choose(logits)) / self.spread
+        """Each text's margin, in spreads. A text with few known words never stops at the n-grams."""
+        margins = decision.margin(logits, decision.choose(logits)) / self.spread
         known = lengths - unknown >= np.maximum(_FEWEST_KNOWN_WORDS, _LEAST_KNOWN_SHARE * lengths)
-        return leads if self.layers else np.where(known, leads, -np.inf)
+        return margins if self.layers else np.where(known, margins, -np.inf)
 
 
 @dataclass(frozen=True)
@@ -63,21 +65,22 @@ class Cascade:
 
     def within(self, budget: float) -> Point | None:
         """The point with the least work. The losses never fall along the curve."""
+        if budget >= NGRAMS_ONLY and self.exits:
+            return Point(-np.inf, budget, budget, 0)
         return next((point for point in reversed(self.curve) if budget and point.budget <= budget), None)
 
     def write(self, file: Location) -> None:
         file.write_json(asdict(self))
 
     @classmethod
-    def read(cls, file: Location) -> Cascade:
-        stored = file.read_json()
-        exits = tuple(Exit(**{**found, "fusion": tuple(found["fusion"])}) for found in stored["exits"])
+    def from_json(cls, stored: dict[str, Any]) -> Cascade:
+        exits = tuple(Exit(**{**found, "mix": Mix(**found["mix"])}) for found in stored["exits"])
         return cls(exits, stored["int8"], tuple(Point(**found) for found in stored["curve"]))
 
 
 def stops(safety: np.ndarray, certainty: np.ndarray, least_safety: float, least_certainty: float) -> np.ndarray:
     """A text that would be abstained on goes on, as a later stage may yet be sure of it."""
-    return (safety >= least_safety) & (certainty >= least_certainty)
+    return (safety >= least_safety) & ((certainty >= least_certainty) | (least_safety == -np.inf))
 
 
 def first_stop(stopping: Sequence[np.ndarray], texts: int) -> np.ndarray:
@@ -87,7 +90,7 @@ def first_stop(stopping: Sequence[np.ndarray], texts: int) -> np.ndarray:
 
 @dataclass(frozen=True)
 class HeldOut:
-    """What each stage made of the validation texts: [stages, texts]. It holds no text and no label.
+    """What each stage made of the held-out texts: [stages, texts]. It holds no text and no label.
 
     The stages are the exits, the whole model as the cascade runs it, and the whole model at full precision.
     """
@@ -96,8 +99,8 @@ class HeldOut:
     """For the exits alone."""
     certainty: np.ndarray
     right: np.ndarray
-    copies: np.ndarray
-    """[texts]: whether each repeats passages of training texts."""
+    copies: np.ndarray | None = None
+    """[texts]: whether each repeats passages of training texts. Only format 3's validation could have such texts."""
 
     def outcomes(self, point: Point | None, least_certainty: float = 0) -> tuple[np.ndarray, np.ndarray]:
         """The certainty of each text's answer, and whether it is right. Without a point, the exact ones."""
@@ -109,9 +112,8 @@ class HeldOut:
         return self.certainty[stages, texts], self.right[stages, texts]
 
     def write(self, file: Location) -> None:
-        write_arrays(file, vars(self))
+        write_arrays(file, {name: array for name, array in vars(self).items() if array is not None})
 
     @classmethod
     def read(cls, file: Location) -> HeldOut:
-        arrays = read_arrays(file)
-        return cls(**{"copies": np.zeros(arrays["right"].shape[1], bool)} | arrays)  # Format 2 does not have them.
+        return cls(**read_arrays(file))

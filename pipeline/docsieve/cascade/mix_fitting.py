@@ -1,4 +1,4 @@
-"""The weights that mix a network's logits with the word evidence, and so also calibrate them."""
+"""Fitting a `Mix`, and the decision that follows it, on held-out texts."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,7 +8,9 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, log_softmax, logsumexp
 
-from docsieve.cascade.decision import Decision, Fusion, bend, mix
+from docsieve.cascade.decision import Decision
+from docsieve.cascade.mix import Mix, bend
+from docsieve.cascade.sources import WORDS
 from docsieve.corpus.shards import truth_matrix
 
 _POWERS = 0.2, 1.2
@@ -22,27 +24,27 @@ _Score = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
 
 @dataclass(frozen=True)
-class Fused:
-    fusion: Fusion
+class FittedMix:
+    mix: Mix
     held_out: np.ndarray
-    """Each validation text's mixed logits, by weights that were fitted without it."""
+    """Each text's mixed logits, by weights that were fitted without it."""
 
     @classmethod
-    def fit(cls, sources: Mapping[str, np.ndarray], labels: np.ndarray) -> Fused:
+    def fit(cls, sources: Mapping[str, np.ndarray], labels: np.ndarray) -> FittedMix:
         """Cross-fitted, because the same few texts then choose the thresholds and give the reported scores."""
-        logits, folds = list(sources.values()), np.arange(len(labels)) % _FOLDS
-        held_out = np.empty(logits[0].shape)
+        folds, held_out = np.arange(len(labels)) % _FOLDS, np.empty(next(iter(sources.values())).shape)
         for fold in np.unique(folds):
-            others = {name: found[folds != fold] for name, found in sources.items()}
-            fusion = fit_fusion(others, labels[folds != fold])
-            held_out[folds == fold] = mix(fusion, [found[folds == fold] for found in logits])
-        return cls(fit_fusion(sources, labels), held_out)
+            others, own = (
+                {name: found[rows] for name, found in sources.items()} for rows in (folds != fold, folds == fold)
+            )
+            held_out[folds == fold] = fit_mix(others, labels[folds != fold])(own)
+        return cls(fit_mix(sources, labels), held_out)
 
 
-def fit_fusion(sources: Mapping[str, np.ndarray], labels: np.ndarray) -> Fusion:
+def fit_mix(sources: Mapping[str, np.ndarray], labels: np.ndarray) -> Mix:
     """Minimises the validation log loss of the mix. The weights are positive."""
     several = labels.ndim == 2
-    found = np.array([*(2.0 if name == "words" else 1 / len(sources) for name in sources), 0, 1])
+    found = np.array([*(2.0 if name == WORDS else 1 / len(sources) for name in sources), 0, 1])
     rows = np.arange(len(labels)) if several else np.flatnonzero(labels >= 0)
     if len(rows):
         classes = next(iter(sources.values())).shape[1]
@@ -56,26 +58,26 @@ def fit_fusion(sources: Mapping[str, np.ndarray], labels: np.ndarray) -> Fusion:
         if not several and classes > 2:
             found = _calibrate_answers(found, logits, targets)
     *weights, bias, power = found.round(4).tolist()
-    return *weights, bias if several else None, power
+    return Mix(dict(zip(sources, weights, strict=True)), bias if several else None, power)
 
 
-def _calibrate_answers(fusion: np.ndarray, logits: Sequence[np.ndarray], targets: np.ndarray) -> np.ndarray:
+def _calibrate_answers(values: np.ndarray, logits: Sequence[np.ndarray], targets: np.ndarray) -> np.ndarray:
     """The scale and the bend again, for whether each answer is right, since that is what a confidence says.
 
     The log loss also pays for the order of the losing classes, and with many of them that skews the winner's share.
     """
-    mixed = np.tensordot(fusion[:-2], logits, axes=1)
+    mixed = np.tensordot(values[:-2], logits, axes=1)
     score = partial(_answer_alone, mixed.argmax(axis=1), targets)
-    scale, _, power = _fit([mixed], score, False, np.array([1, 0, fusion[-1]]), _ANSWER_STRENGTH)
-    return np.array([*np.maximum(scale * fusion[:-2], _LEAST_WEIGHT), 0, power])
+    scale, _, power = _fit([mixed], score, False, np.array([1, 0, values[-1]]), _ANSWER_STRENGTH)
+    return np.array([*np.maximum(scale * values[:-2], _LEAST_WEIGHT), 0, power])
 
 
 def _fit(logits: Sequence[np.ndarray], score: _Score, several: bool, prior: np.ndarray, strength: float) -> np.ndarray:
     """A weight for each of the `logits`, the bias and the power."""
     stacked = np.stack([*logits, np.ones(logits[0].shape)], axis=-1)
 
-    def loss(fusion: np.ndarray) -> tuple[float, np.ndarray]:
-        weights, power = fusion[:-1], fusion[-1]
+    def loss(values: np.ndarray) -> tuple[float, np.ndarray]:
+        weights, power = values[:-1], values[-1]
         gaps = stacked @ weights
         if not several:
             tops = stacked[np.arange(len(gaps)), gaps.argmax(axis=1)]
@@ -87,7 +89,7 @@ def _fit(logits: Sequence[np.ndarray], score: _Score, several: bool, prior: np.n
         slopes = errors * raised / sizes
         gradient = np.tensordot(slopes, stacked, axes=2) - (0 if several else slopes.sum(axis=1) @ tops)
         by_power = (errors * (np.sign(gaps) * raised * np.log(sizes) - bent)).sum() / power
-        offset = fusion - prior
+        offset = values - prior
         return value + strength * (offset**2).sum() / 2, np.append(gradient, by_power) + strength * offset
 
     bounds = [*[(_LEAST_WEIGHT, None)] * len(logits), (None, None), _POWERS]

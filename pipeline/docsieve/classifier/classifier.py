@@ -4,21 +4,24 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from docsieve.cascade.answering import Classified, Stages
-from docsieve.classifier.manifest import Manifest, read_manifest
-from docsieve.classifier.policy import Policy
+from docsieve.classifier.manifest import Manifest
+from docsieve.classifier.saved_model import Classified, SavedModel
+from docsieve.classifier.versions import find_manifest
 from docsieve.config.answering import Answering
 from docsieve.config.loading import validated
 from docsieve.corpus.records import is_blank
-from docsieve.errors import DocsieveError, TemporaryError
+from docsieve.errors import DocsieveError
+from docsieve.kernels import always_compile
 from docsieve.store.location import Location
-from docsieve.store.on_disk import readable
+
+if TYPE_CHECKING:
+    from docsieve.api.evaluation import Scores
 
 _TEXTS_AT_ONCE = 4096
 _BYTES_FOR_A_GPU = 128 << 10, 4 << 20
@@ -40,9 +43,9 @@ class Prediction:
 class Classifier:
     """A prediction depends on the text and the model alone, not on the other texts in the call."""
 
-    def __init__(self, manifest: Manifest, folder: Location, answering: Answering) -> None:
-        self.manifest = manifest
-        self.stages = Stages(manifest, folder, Policy.of(manifest, folder, answering))
+    def __init__(self, manifest: Manifest, location: Location, answering: Answering) -> None:
+        self.manifest, self.location, self.answering = manifest, location, answering
+        self._model = SavedModel(manifest, location, answering)
 
     @classmethod
     def load(
@@ -63,20 +66,20 @@ class Classifier:
             {"exact": exact, "budget": budget, "precision": precision, "explain": explain, "top": top, "other": other},
         )
         model = Location.of(where)
-        manifest = read_manifest(model)
-        if expect_id not in (None, manifest.model_id):
-            raise TemporaryError(f"The model in {model} was replaced during this run. Run it again.")
-        with readable(manifest.folder(model)) as path:
-            manifest.verify(Location.of(path))
-            return cls(manifest, Location.of(path), answering)
+        return cls(find_manifest(model, expect_id), model, answering)
 
     @property
     def labels(self) -> tuple[str, ...]:
         return self.manifest.labels
 
+    @property
+    def takes_shortcuts(self) -> bool:
+        return self._model.policy.point is not None
+
     def warm_up(self) -> None:
         """Do now what would otherwise delay the first texts."""
-        self.predict(["warm up"])
+        always_compile()
+        self._model.warm_up()
 
     def predict(self, texts: Iterable[str]) -> list[Prediction]:
         table = self.classify(_checked(texts)).select(["label", "confidence", "abstained", "words"])
@@ -87,13 +90,19 @@ class Classifier:
         pieces = self._classified(_checked(texts))
         return np.concatenate([self.manifest.decision.probabilities(piece.logits) for piece in pieces])
 
+    def evaluate(self, data: Any, **options: Any) -> Scores:
+        """The scores of `docsieve evaluate` on a path or a frame. The keywords are that command's flags."""
+        from docsieve.api.evaluation import evaluate
+
+        return evaluate(self, data, **options)
+
     def classify(self, texts: pa.Array | pa.ChunkedArray) -> pa.Table:
         """A `Prediction`'s columns, `certainty`, and each text's `length` in words and its `unknown_words`."""
         return pa.concat_tables([piece.table for piece in self._classified(texts)])
 
     def _classified(self, texts: pa.Array | pa.ChunkedArray) -> Iterator[Classified]:
         texts = pa.chunked_array([texts]) if isinstance(texts, pa.Array) else texts
-        if self.stages.scorer.threaded:  # One piece is split and tokenised while the network has the other.
+        if self._model.threaded:  # One piece is split and tokenised while the network has the other.
             threads = min(pa.cpu_count(), 2)
             size = np.clip(texts.nbytes // threads + 1, *_BYTES_FOR_A_GPU)
         else:  # Several pieces for each thread, so that they finish together.
@@ -102,7 +111,7 @@ class Classifier:
         pieces = list(_pieces(texts, int(size)))
 
         def classify(piece: pa.ChunkedArray) -> Classified:
-            return self.stages(piece.cast(pa.large_string()).combine_chunks())
+            return self._model(piece.cast(pa.large_string()).combine_chunks())
 
         if min(threads, len(pieces)) == 1:
             yield from map(classify, pieces)

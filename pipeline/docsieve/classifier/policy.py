@@ -5,8 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from docsieve.cascade.abstention import least_certainty
-from docsieve.cascade.exits import CASCADE_FILE, HELD_OUT_FILE, Cascade, HeldOut, Point
-from docsieve.classifier.manifest import Manifest
+from docsieve.cascade.answering import Route
+from docsieve.cascade.exits import CASCADE_FILE, HELD_OUT_FILE, NGRAMS_ONLY, Cascade, HeldOut, Point
+from docsieve.cascade.mix import Mix
+from docsieve.cascade.sources import WORDS
+from docsieve.classifier.manifest import FORMAT_VERSION, Manifest
+from docsieve.classifier.upgrades import upgrade_cascade
 from docsieve.config.answering import Answering
 from docsieve.errors import DocsieveError
 from docsieve.store.location import Location
@@ -22,26 +26,33 @@ class Policy:
     """Below it, the model abstains."""
     explain: bool
     held_out: HeldOut | None
-    top: int | None = None
 
     @classmethod
     def of(cls, manifest: Manifest, folder: Location, asked: Answering) -> Policy:
-        if asked.explain and not manifest.settings.uses_evidence:
+        if asked.explain and WORDS not in manifest.mix.weights:
             raise DocsieveError(
-                "--explain reads the word evidence, and this model was trained without it. Train with another preset, "
+                "--explain reads the n-grams, and this model was trained without them. Train with another preset, "
                 "or with --set evidence.enabled=true."
             )
         files = manifest.files.keys() & {CASCADE_FILE, HELD_OUT_FILE}
         manifest.verify(folder, files)
-        cascade = Cascade.read(folder / CASCADE_FILE) if CASCADE_FILE in files else Cascade()
+        cascade = Cascade()
+        if CASCADE_FILE in files:
+            stored = (folder / CASCADE_FILE).read_json()
+            cascade = Cascade.from_json(
+                stored if manifest.docsieve_format == FORMAT_VERSION else upgrade_cascade(stored)
+            )
         held_out = HeldOut.read(folder / HELD_OUT_FILE) if HELD_OUT_FILE in files else None
-        budget = manifest.settings.cascade.budget if asked.budget is None else asked.budget
+        budget = manifest.budget if asked.budget is None else asked.budget
         point = None if asked.exact else cascade.within(budget)
         least = None if asked.precision is None else least_certainty(held_out, point, asked.precision)
-        return cls(
-            cascade if point else Cascade(), budget if point else None, point, least, asked.explain, held_out, asked.top
-        )
+        return cls(cascade if point else Cascade(), budget if point else None, point, least, asked.explain, held_out)
+
+    def route(self, whole: Mix) -> Route:
+        if self.budget == NGRAMS_ONLY:
+            return Route(self.cascade.exits[:1], -np.inf, 0, None)
+        return Route(self.cascade.exits, self.point.safety if self.point else np.inf, self.least_certainty or 0, whole)
 
     def validation_certainty(self) -> np.ndarray | None:
-        """How sure the model was of the validation texts, when it answered in this way."""
+        """How sure the model was of the held-out texts, when it answered in this way."""
         return self.held_out.outcomes(self.point, self.least_certainty or 0)[0] if self.held_out else None

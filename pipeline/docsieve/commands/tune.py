@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 
-from docsieve.commands.options import add_engine_flags, run_options
+from docsieve.commands.options import add_engine_flags, add_reading_flags, reading_flags, run_options
 from docsieve.commands.outcome import Outcome
 
 _SOME_FAILED = 3
@@ -18,6 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--data", action="append", metavar="DATA", help="in place of the sweep's data sets; repeat it for several")
     add("--seeds", type=int, nargs="+", metavar="N", help="in place of the sweep's seeds")
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="change a base setting, such as preset=fast")
+    add_reading_flags(parser, labelled=True)
     add_engine_flags(parser)
 
 
@@ -27,7 +28,11 @@ def run(args: Namespace) -> Outcome:
     from docsieve.store.location import Location
 
     given = {name: value for name in ("data", "seeds") if (value := getattr(args, name))}
-    sweep = load_sweep(read_yaml(Location.of(args.sweep)) | given, *map(parse_assignment, args.set))
+    sweep = load_sweep(
+        read_yaml(Location.of(args.sweep)) | given,
+        {"data": reading} if (reading := reading_flags(args)) else {},
+        *map(parse_assignment, args.set),
+    )
     options, out = run_options(args), Location.of(args.out)
     from docsieve.workflows.tune import run_sweep
 

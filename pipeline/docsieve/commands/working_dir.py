@@ -6,7 +6,7 @@ from argparse import Namespace
 from docsieve.errors import DocsieveError
 
 _RAYS_COPY = "/runtime_resources/working_dir_files/"
-_WRITTEN = {"out": "--out", "file": "FILE", "cache_dir": "--cache-dir"}
+_WRITTEN = {"out": "--out", "file": "FILE", "live": "LIVE", "cache_dir": "--cache-dir"}
 
 
 def refuse_temporary_results(args: Namespace) -> None:

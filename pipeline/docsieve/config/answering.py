@@ -4,6 +4,9 @@ from pydantic import Field
 
 from docsieve.config.base import Section
 
+COLUMN_SETTINGS = "text_columns", "id_column", "label_column", "label_separator"
+"""The reading settings that a model remembers."""
+
 
 class Answering(Section):
     exact: bool = False

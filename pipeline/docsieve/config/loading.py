@@ -8,7 +8,7 @@ import yaml
 from pydantic import BaseModel, ValidationError
 from pydantic.fields import FieldInfo
 
-from docsieve.config.presets import preset
+from docsieve.config.presets import PRESETS
 from docsieve.config.settings import Settings
 from docsieve.errors import DocsieveError
 from docsieve.store.location import Location
@@ -18,7 +18,8 @@ def resolve(*layers: Mapping[str, Any]) -> Settings:
     """The chosen preset with each layer on top, later ones winning. Keys may be nested or dotted (`gnn.k1`)."""
     chosen = _merge(*layers)
     base = validated(Settings, {key: chosen[key] for key in ("model", "preset") if key in chosen})
-    return validated(Settings, _merge(preset(base.model, base.preset), chosen))
+    presets = getattr(base.family.module("settings"), "PRESETS", PRESETS)
+    return validated(Settings, _merge(presets[base.preset], chosen))
 
 
 def read_yaml(file: Location) -> dict[str, Any]:

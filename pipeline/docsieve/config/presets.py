@@ -1,10 +1,8 @@
-"""What each preset changes in the default settings."""
+"""What each preset changes in the default settings. A family may have presets of its own in place of these."""
 
 from typing import Any
 
-from docsieve.models.iigat import settings as iigat
-
-_PASIG: dict[str, dict[str, Any]] = {
+PRESETS: dict[str, dict[str, Any]] = {
     "fast": {"encoder": {"max_tokens": 128}, "finetune": {"enabled": False}},
     "balanced": {},
     "best": {
@@ -34,7 +32,3 @@ _PASIG: dict[str, dict[str, Any]] = {
         "evidence": {"enabled": False},
     },
 }
-
-
-def preset(model: str, name: str) -> dict[str, Any]:
-    return (iigat.PRESETS if model == "iigat" else _PASIG)[name]

@@ -3,35 +3,39 @@
 import time
 from collections.abc import Callable
 
-import pyarrow as pa
+import numpy as np
 
-from docsieve.store.location import Location
+from docsieve.cascade.sources import ENCODER, NETWORK, WORDS
+from docsieve.cascade.trained_model import WHOLE
+from docsieve.classifier.classifier import Classifier
+from docsieve.corpus.shards import Corpus, sample_rows
+from docsieve.corpus.splits import SPLITS
+from docsieve.encoder.runtimes import has_gpu
 
-SAMPLE_TEXTS = 512
+_SAMPLE_TEXTS = 512
 _SECONDS = 1.0
 
 
-def measure_costs(model: Location, texts: pa.Array, *, shortcuts: bool) -> dict[str, float]:
+def measure_costs(default: Classifier, corpus: Corpus) -> dict[str, float]:
     """Core-hours for a million documents, without reading and writing files. On a GPU, hours of it."""
-    from docsieve.classifier.classifier import Classifier
-    from docsieve.training.device import best_device
+    # Of texts that the model has not learned, as it is surer, and so quicker, on those that it has.
+    split = next(split for split in reversed(SPLITS) if corpus.rows(split))
+    texts = corpus.texts(split, sample_rows(corpus.rows(split), _SAMPLE_TEXTS))
+    texts, model = texts.take(np.random.default_rng(0).permutation(len(texts))), default.location
+    clock: Callable[[], float] = time.perf_counter if has_gpu() else time.process_time
 
-    clock = time.process_time if best_device().type == "cpu" else time.perf_counter
-
-    def cost(classify: Callable[[pa.Array], object]) -> float:
-        classify(texts[:1])
+    def cost(classifier: Classifier) -> float:
+        classifier.warm_up()
         started, done = clock(), 0
         while done < len(texts) and clock() - started < _SECONDS:
-            batch = texts[done : 2 * done + 16]
-            classify(batch)
-            done += len(batch)
+            done += len(classifier.classify(texts[done : 2 * done + 16]))
         return (clock() - started) / done * 1e6 / 3600
 
-    exact = Classifier.load(model, exact=True).stages
-    costs = {"exact": cost(exact)}
-    if shortcuts:
-        costs["default"] = cost(Classifier.load(model).stages)
-    if exact.evidence:
-        costs["words"] = cost(exact.evidence.logits)
+    exact = Classifier.load(model, exact=True)
+    costs = {WHOLE: cost(exact)}
+    if default.takes_shortcuts:
+        costs["default"] = cost(default)
+    if WORDS in exact.manifest.mix.weights:
+        costs[WORDS] = cost(Classifier.load(model, budget=100))
     # The network on top of the encoder costs under a hundredth of it.
-    return costs | dict.fromkeys(("network", "encoder"), max(costs["exact"] - costs.get("words", 0), 0))
+    return costs | dict.fromkeys((NETWORK, ENCODER), max(costs[WHOLE] - costs.get(WORDS, 0), 0))

@@ -3,20 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
+from docsieve.encoder.choice import ChoiceRecord
 from docsieve.evaluation.metrics import Metrics
-from docsieve.models.pasig.statistics import GraphStatistics
-
-
-@dataclass(frozen=True)
-class TextEdgeScores:
-    """PaSIG's Table 8."""
-
-    threshold: float | None
-    """The cosine that best tells which pairs of validation texts share a label. None if there are no such pairs."""
-    accuracy: float | None
-    """On those pairs, half of which share a label."""
-    hit_rates: dict[str, float | None]
-    """For each split, the share of the edges into its texts that come from a text with the same label."""
+from docsieve.models.pasig.statistics import GraphStatistics, TextEdgeScores
 
 
 @dataclass(frozen=True)
@@ -53,5 +42,8 @@ class TrainingResult:
     """Those, the whole model (`exact`), and the `default` with its shortcuts."""
     histories: dict[str, Any]
     seconds: float
+    cross_validated: bool = False
+    """Whether `validation` is of all the labelled rows, each scored by a model of the other folds."""
+    encoder: ChoiceRecord | None = None
     graph: GraphStatistics | None = None
     text_edges: TextEdgeScores | None = None

@@ -6,6 +6,7 @@ from typing import Any
 
 import pyarrow.compute as pc
 
+from docsieve.cascade.selection import as_family, with_encoder
 from docsieve.config.loading import resolve
 from docsieve.config.settings import Settings
 from docsieve.config.sweep import Point, Sweep
@@ -19,7 +20,8 @@ from docsieve.store.cache import Cache
 from docsieve.store.digests import file_digest
 from docsieve.store.location import Location
 from docsieve.sweeps.trials import Trial
-from docsieve.text.words import stop_words
+from docsieve.text.stop_words import stop_words
+from docsieve.training.run import Run
 
 _DEMO = "demo:"
 
@@ -38,16 +40,28 @@ class TrialMaker:
         )
         if not corpus.rows("validation"):
             raise DocsieveError(f"{data} is too small to have a validation split, by which trials are ranked.")
+        run = as_family(Run(engine or LocalEngine(), self._cache, settings, corpus), settings.family_name)
+        encoder = self._once(
+            (
+                data,
+                settings.data,
+                settings.split,
+                settings.encoder,
+                settings.preset,
+                settings.family,
+                settings.words.vectors,
+            ),
+            lambda: with_encoder(run)[0].settings.encoder,
+        )
+        settings = run.settings.model_copy(update={"encoder": encoder})
         return Trial(data, corpus, resolve(settings.model_dump(), self._cached_files(settings)), self._sweep.study)
 
     def _cached_files(self, settings: Settings) -> dict[str, str]:
         """Each setting that names a file in use, and the cache's copy, whose name also stands for its content."""
         words, edges = settings.words, settings.text_edges
-        is_iigat = settings.model == "iigat"
-        encodes = not words.vectors and (settings.iigat.encoder_vectors or not is_iigat)
-        links_texts = settings.uses_text_edges and not is_iigat
+        links_texts = settings.uses_text_edges and settings.family.encoder
         named: dict[str, tuple[Callable[[Cache, str], Location], str | None]] = {
-            "encoder.name": (pretrained, settings.encoder.name if encodes else None),
+            "encoder.name": (pretrained, settings.encoder.name if not words.vectors else None),
             "text_edges.encoder": (pretrained, edges.encoder or settings.encoder.name if links_texts else None),
             "words.vectors": (_cached_vectors, words.vectors),
             "words.stop_words": (_cached_stop_words, words.stop_words),

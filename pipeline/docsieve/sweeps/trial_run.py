@@ -2,15 +2,17 @@
 
 import socket
 import time
+from typing import Any
 
+from docsieve.cascade.trained_model import WHOLE, train_model
 from docsieve.engine.local import LocalEngine
 from docsieve.errors import DocsieveError
 from docsieve.evaluation.metrics import Metrics
+from docsieve.evaluation.model_scores import held_out_scores, scores_on_test
 from docsieve.models.ngrams.stages import fit_ngrams
 from docsieve.store.cache import Cache
 from docsieve.sweeps.trials import Result, Trial, Watch
 from docsieve.training.run import Run
-from docsieve.workflows.candidate import WHOLE, Candidate
 
 
 def run_trial(cache: Cache, trial: Trial, watch: Watch) -> Result:
@@ -24,15 +26,8 @@ def run_trial(cache: Cache, trial: Trial, watch: Watch) -> Result:
 
 def build_upstream(run: Run) -> None:
     """Every stage that does not need the network."""
-    if run.settings.model == "iigat":
-        from docsieve.models.iigat.training import prepare_graphs
-
-        prepare_graphs(run)
-    else:
-        from docsieve.models.pasig.training import prepare_graph
-
-        prepare_graph(run)
-    if run.settings.uses_evidence:
+    run.settings.family.module("training").prepare(run)
+    if run.settings.uses_ngrams:
         fit_ngrams(run)
 
 
@@ -48,15 +43,16 @@ def _train(run: Run, tested: bool, watch: Watch) -> Result:
     build_upstream(run)  # Unwatched: other trials share the encoder, so its fine-tuning is never stopped.
     token = after_epoch.set(on_epoch)
     try:
-        model = Candidate(run)
+        model = train_model(run)
     finally:
         after_epoch.reset(token)
-    history = model.fitted.histories["Graph network"].read_json()
+    file = model.parts.trained.histories.get("Graph network")
+    history: dict[str, Any] = file.read_json() if file else {"epochs": [], "best_epoch": 0}
     return Result(
         "finished",
-        validation=_scores(model.validation),
-        test=_scores(model.test() if tested else {}),
-        brier=history["epochs"][history["best_epoch"] - 1]["brier"],
+        validation=_scores(held_out_scores(model)),
+        test=_scores(scores_on_test(model) if tested else {}),
+        brier=history["epochs"][history["best_epoch"] - 1]["brier"] if history["epochs"] else None,
         epochs=len(history["epochs"]),
         seconds=time.monotonic() - started,
         training_seconds=float(sum(epoch_seconds)),
@@ -68,4 +64,8 @@ def _scores(scored: dict[str, Metrics]) -> dict[str, float]:
     if not scored:
         return {}
     metrics = scored[WHOLE]
-    return {"accuracy": metrics.accuracy, "macro_f1": metrics.macro_f1, "network_accuracy": scored["network"].accuracy}
+    return {
+        "accuracy": metrics.accuracy,
+        "macro_f1": metrics.macro_f1,
+        "network_accuracy": next(iter(scored.values())).accuracy,
+    }

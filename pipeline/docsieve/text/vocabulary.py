@@ -1,9 +1,13 @@
-"""Word counts, the vocabulary that they merge into, and TF-IDF edges from texts to it."""
+"""Counts of words or n-grams, the vocabulary that they merge into, and TF-IDF edges from texts to it.
+
+A vocabulary holds hashes, and only of what different texts share. A reply that quotes a ticket repeats each of its
+words between the same neighbours. So a term is kept only if two texts have it after different words, and two texts
+have it before different words.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import repeat
 
 import numpy as np
 import pyarrow as pa
@@ -11,89 +15,109 @@ import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
 from docsieve.store.location import Location
-from docsieve.text.words import Words
+from docsieve.text.hashing import HashIndex
+from docsieve.text.words import Words, hash_words
 
-_MOST_COUNTED = 4_000_000  # Past this many distinct words the rarest are forgotten, which bounds memory.
-_COUNTS = pa.schema({"word": pa.large_string(), "count": pa.int64(), "texts": pa.int64()})
-_BY_FREQUENCY = [("count", "descending"), ("word", "ascending")]
-
-
-def count_words(lists: pa.Array) -> pa.Table:
-    """For each `word`, its occurrences (`count`) and the number of `texts` that have it."""
-    words = Words.of(lists)
-    matrix = tally(words.owners, words.codes, (len(lists), len(words.distinct)))
-    counts, texts = (np.bincount(codes, minlength=len(words.distinct)) for codes in (words.codes, matrix.indices))
-    return pa.table([words.distinct, counts, texts], schema=_COUNTS)
+_MOST_COUNTED = 4_000_000  # Past this many distinct terms the rarest are forgotten, which bounds memory.
+_BY_FREQUENCY = [("count", "descending"), ("hash", "ascending")]
+_MERGING = {"count": "sum", "texts": "sum", "word": "min"} | {
+    f"{side}_{end}": end for side in ("before", "after") for end in ("min", "max")
+}
 
 
-class Index:
-    """Words' positions in a list. Arrow's `index_in` would hash the whole list again at each call."""
+def occurrences(words: Words, hashes: np.ndarray, firsts: np.ndarray, lasts: np.ndarray) -> pa.Table:
+    """For each term and each text that has it: its `hash` and `count`, and the context `before` and `after` it.
 
-    def __init__(self, words: pa.Array) -> None:
-        self._positions = dict(zip(words.to_pylist(), range(len(words)), strict=True))
+    `firsts` and `lasts` are the positions in `words` at which the terms begin and end. `first` is one of them.
+    """
+    before, after = words.contexts()
+    columns = {"hash": hashes, "text": words.owners[firsts], "before": before[firsts], "after": after[lasts]}
+    least = [(name, "min") for name in ("before", "after", "first")]
+    found = pa.table(columns | {"first": firsts}).group_by(["hash", "text"]).aggregate([*least, ([], "count_all")])
+    return found.rename_columns({f"{name}_min": name for name, _ in least} | {"count_all": "count"})
 
-    def ids(self, distinct: pa.Array) -> np.ndarray:
-        """-1 for a word that is not in the list."""
-        return np.fromiter(map(self._positions.get, distinct.to_pylist(), repeat(-1)), np.int64, len(distinct))
+
+def count_terms(found: pa.Table) -> pa.Table:
+    """From `occurrences`, a row for each term, for `Vocabulary.from_counts`."""
+    ends = [(side, end) for side in ("before", "after") for end in ("min", "max")]
+    counted = found.group_by("hash").aggregate([("count", "sum"), ([], "count_all"), ("first", "min"), *ends])
+    return counted.rename_columns({"count_sum": "count", "count_all": "texts", "first_min": "first"})
+
+
+def word_occurrences(words: Words) -> pa.Table:
+    positions = np.arange(len(words.hashes))
+    return occurrences(words, words.hashes, positions, positions)
+
+
+def count_words(words: Words) -> pa.Table:
+    """`count_terms` of the words themselves, each with its spelling."""
+    counted = count_terms(word_occurrences(words))
+    return counted.append_column("word", pa.array(words.spell(counted["first"].to_numpy()), pa.large_string()))
 
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """The kept words, most frequent first."""
+    """The kept terms, most frequent first."""
 
-    words: pa.Array
+    hashes: np.ndarray
     text_share: np.ndarray
-    """(df + 1) / N for each word, over the N training texts. Its negative logarithm is the IDF."""
+    """(df + 1) / N for each term, over the N training texts. Its negative logarithm is the IDF."""
+    words: pa.Array = None
+    """Their spellings, which only the cache holds."""
 
     @classmethod
     def from_counts(
         cls, shards: Iterable[pa.Table], texts: int, min_count: int, max_words: int, stop_words: Sequence[str] = ()
     ) -> Vocabulary:
-        merged, waiting = _COUNTS.empty_table(), []
+        waiting: list[pa.Table] = []
         for shard in shards:
-            waiting.append(shard)
-            if sum(map(len, waiting)) > _MOST_COUNTED:
-                merged, waiting = _merge([merged, *waiting]), []
-                if len(merged) > _MOST_COUNTED:
-                    merged = merged.sort_by(_BY_FREQUENCY)[:_MOST_COUNTED]
-        stopped = pc.field("word").isin(pa.array(stop_words, pa.large_string()))
-        kept = _merge([merged, *waiting]).filter((pc.field("count") >= min_count) & ~stopped)
-        kept = kept.sort_by(_BY_FREQUENCY)[:max_words]
-        return cls(kept["word"].combine_chunks(), (kept["texts"].to_numpy() + 1) / texts)
+            waiting.append(shard.drop_columns("first"))
+            if sum(map(len, waiting)) > 2 * _MOST_COUNTED:
+                waiting = [_merge(waiting).sort_by(_BY_FREQUENCY)[:_MOST_COUNTED]]
+        field = pc.field
+        shared = (field("before_min") != field("before_max")) & (field("after_min") != field("after_max"))
+        wanted = (field("count") >= min_count) & ~field("hash").isin(hash_words(stop_words))
+        kept = _merge(waiting).filter(shared & wanted).sort_by(_BY_FREQUENCY)[:max_words]
+        return cls._of(kept.append_column("text_share", pa.array((kept["texts"].to_numpy() + 1) / texts)))
 
     @classmethod
     def read(cls, file: Location) -> Vocabulary:
-        table = file.read_table()
-        return cls(table["word"].combine_chunks(), table["text_share"].to_numpy())
+        return cls._of(file.read_table())
 
-    def write(self, file: Location) -> None:
-        file.write_table(pa.table({"word": self.words, "text_share": self.text_share}))
+    @classmethod
+    def _of(cls, table: pa.Table) -> Vocabulary:
+        words = table["word"].combine_chunks() if "word" in table.column_names else None
+        return cls(table["hash"].to_numpy().copy(), table["text_share"].to_numpy(), words)
+
+    def write(self, file: Location, *, spelled: bool = False) -> None:
+        spellings = {"word": self.words} if spelled and self.words is not None else {}
+        file.write_table(pa.table({"hash": self.hashes, "text_share": self.text_share} | spellings))
 
     def __len__(self) -> int:
-        return len(self.words)
+        return len(self.hashes)
 
-    @property
+    @cached_property
     def idf(self) -> np.ndarray:
-        """log(N / (df + 1)), and 0 for a word that is in every text."""
+        """log(N / (df + 1)), and 0 for a term that is in every text."""
         return np.maximum(-np.log(self.text_share), 0).astype(np.float32)
 
     @cached_property
-    def _index(self) -> Index:
-        return Index(self.words)
+    def index(self) -> HashIndex:
+        return HashIndex(self.hashes)
 
-    def counts(self, lists: pa.Array) -> csr_array:
+    def counts(self, words: Words) -> csr_array:
         """[texts, words]: how often each text has each word."""
-        owners, ids = self.ids(Words.of(lists))
-        return tally(owners, ids, (len(lists), len(self)))
+        owners, ids = self.ids(words)
+        return csr_array((np.ones(len(ids), np.float32), (owners.astype(np.int32), ids)), (len(words), len(self)))
 
     def ids(self, words: Words) -> tuple[np.ndarray, np.ndarray]:
         """For each occurrence of a word of the vocabulary, its text and its position here."""
-        ids = self._index.ids(words.distinct)[words.codes]
+        ids = self.index.find(words.hashes)
         return words.owners[ids >= 0], ids[ids >= 0]
 
     def unknown(self, words: Words) -> np.ndarray:
         """How many of each text's words are outside the vocabulary."""
-        return words.lengths - np.bincount(self.ids(words)[0], minlength=len(words.lengths))
+        return np.diff(np.searchsorted(np.flatnonzero(self.index.find(words.hashes) < 0), words.offsets))
 
     def tfidf(self, counts: csr_array) -> csr_array:
         """PaSIG's text-word edges: count / (the text's words in the vocabulary) x IDF."""
@@ -103,12 +127,7 @@ class Vocabulary:
         return edges
 
 
-def tally(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int], values: np.ndarray | None = None) -> csr_array:
-    """The sum of the `values`, or of ones, in each cell."""
-    values = np.ones(len(rows), np.float32) if values is None else values
-    return csr_array((values, (rows.astype(np.int32), columns.astype(np.int32))), shape=shape)
-
-
 def _merge(tables: list[pa.Table]) -> pa.Table:
-    summed = pa.concat_tables(tables).group_by("word").aggregate([("count", "sum"), ("texts", "sum")])
-    return summed.select(["word", "count_sum", "texts_sum"]).rename_columns(_COUNTS.names)
+    merging = [(name, how) for name, how in _MERGING.items() if name in tables[0].column_names]
+    merged = pa.concat_tables(tables).group_by("hash").aggregate(merging)
+    return merged.rename_columns({f"{name}_{how}": name for name, how in merging}).select(tables[0].column_names)

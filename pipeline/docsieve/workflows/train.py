@@ -2,58 +2,71 @@
 
 import json
 import time
-import uuid
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import asdict, replace
-from functools import partial
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
 
-import numpy as np
 import pyarrow as pa
 
-from docsieve.cascade.exits import CASCADE_FILE, Cascade
+from docsieve.cascade.exits import CASCADE_FILE, HELD_OUT_FILE
+from docsieve.cascade.selection import best_model
+from docsieve.cascade.shortcuts import Shortcuts, fit_shortcuts
+from docsieve.cascade.trained_model import WHOLE, TrainedModel
 from docsieve.classifier.manifest import Manifest
-from docsieve.classifier.versions import check_replaceable, write_model
+from docsieve.classifier.versions import PROVENANCE_FILE, check_replaceable, live_metrics, write_model
+from docsieve.config.answering import COLUMN_SETTINGS
 from docsieve.config.run import RunOptions
 from docsieve.config.settings import Settings, WordSettings
 from docsieve.corpus.sharding import read_corpus
-from docsieve.corpus.shards import Shard, sample_rows
-from docsieve.corpus.splits import SPLITS
 from docsieve.corpus.training_data import TrainingData
-from docsieve.engine.choice import RAY_ABOVE_BYTES, for_machine, open_engine
-from docsieve.engine.local import LocalEngine
-from docsieve.errors import DocsieveError
-from docsieve.evaluation.costs import SAMPLE_TEXTS, measure_costs
-from docsieve.evaluation.metrics import Metrics, ScoredPredictions, warn_of_unseen_labels
-from docsieve.evaluation.training_result import Part, TrainingResult
-from docsieve.models.ngrams.model import NgramModel
+from docsieve.engine.choice import for_machine, open_engine
+from docsieve.errors import DocsieveError, without_credentials
+from docsieve.evaluation.model_scores import measure_model
+from docsieve.evaluation.seen import SEEN_FILE, write_seen
+from docsieve.evaluation.training_result import TrainingResult
+from docsieve.models.sources import RANGES_FILE
+from docsieve.nightly.drift import PROFILE_FILE, Profile
+from docsieve.report.illustrations import class_words, plot_of
 from docsieve.report.model_page import render_model_page
 from docsieve.store.cache import Cache
 from docsieve.store.location import Location
-from docsieve.text.words import stop_words
+from docsieve.text.stop_words import stop_words
 from docsieve.training.run import Run
-from docsieve.workflows.candidate import WHOLE, Candidate
-from docsieve.workflows.diagnostics import measure_diagnostics
-from docsieve.workflows.shortcuts import calibrate
-
-_WORDS_FOR_A_CLASS = 10
+from docsieve.workflows.provenance import describe_training
 
 
 def train(data: TrainingData, out: Location, settings: Settings, options: RunOptions) -> TrainingResult:
-    """Train on `data`, and save the model at `out`."""
     started = time.monotonic()
     check_replaceable(out)
     _check_word_files(settings.words)
-    cache = Cache.at(options.cache_dir)
-    # Where workers load the model from before it is published. Named like a stage, so that one left behind is pruned.
-    scratch = cache.root / f"saving-{uuid.uuid4().hex}"
-    try:
-        with open_engine(
-            for_machine(options), shared=[cache.root, *(place for place in data.labelled if place.exists())]
-        ) as engine:
-            model = Candidate(Run(engine, cache, settings, read_corpus(engine, cache, data, settings)))
-            return _finish(model, scratch, out, started)
-    finally:
-        scratch.remove()
+    inputs = [place for place in (*data.labelled, *data.unlabelled) if place.exists()]
+    with (
+        Cache.open(options.cache_dir) as cache,
+        cache.scratch("saving") as scratch,
+        open_engine(for_machine(options), shared=[cache.root, *inputs]) as engine,
+    ):
+        corpus = read_corpus(engine, cache, data, settings)
+        provenance = describe_training(data, corpus, out, settings)
+
+        model, choices = best_model(Run(engine, cache, settings, corpus))
+        shortcuts = fit_shortcuts(model)
+        files = dict(_each_file(model.final.files | _write_calibration(model, shortcuts, scratch)))
+        files[SEEN_FILE] = write_seen(cache, corpus)
+        manifest = _describe(model).with_files(files)
+
+        # Everything is fitted. Only now is the test split read, through a copy of the model as users will load it.
+        write_model(scratch / "model", manifest, files, {})
+        result = measure_model(model, choices, scratch / "model", started)
+        page = render_model_page(
+            result, model.parts.run.settings, plot_of(model), shortcuts.cascade, class_words(model), live_metrics(out)
+        )
+        beside = {"metrics.json": json.dumps(asdict(result), indent=2) + "\n", "report.html": page}
+        write_model(
+            out,
+            manifest,
+            files,
+            {name: text.encode() for name, text in beside.items()} | {PROVENANCE_FILE: provenance.to_bytes()},
+        )
+    return result
 
 
 def _check_word_files(words: WordSettings) -> None:
@@ -63,77 +76,43 @@ def _check_word_files(words: WordSettings) -> None:
         raise DocsieveError(f'There is no file "{words.vectors}". --word-vectors names a GloVe or word2vec text file.')
 
 
-def _finish(model: Candidate, scratch: Location, out: Location, started: float) -> TrainingResult:
-    """Everything is fitted before the first look at the test split."""
-    run, corpus, whole = model.run, model.run.corpus, model.mixes[WHOLE]
-    places = model.fitted.files | calibrate(model, scratch) | ({"evidence": model.evidence} if model.evidence else {})
-    files = dict(_files(places))
-    manifest = Manifest.describe(corpus.labels, run.settings, whole.fused.fusion, whole.decision, files)
-    cascade = Cascade.read(files[CASCADE_FILE]) if CASCADE_FILE in files else Cascade()
-    shortcuts = cascade.within(run.settings.cascade.budget) is not None
-    if shortcuts or run.settings.report.costs:
-        write_model(scratch / "model", manifest, files, {})
+def _write_calibration(model: TrainedModel, shortcuts: Shortcuts, folder: Location) -> dict[str, Location]:
+    """The files of what was learned from the held-out rows, by their names in the saved model."""
+    whole, scored, profile = model.mixes[WHOLE], model.held_out, Profile()
+    if len(model.labels):
+        answers = whole.decision.columns(whole.held_out, model.parts.run.corpus.labels)
+        profile = Profile.of(pa.table(answers | {"length": scored.lengths, "unknown_words": scored.unknown}))
+    (folder / PROFILE_FILE).write_json(profile.to_json())
+    shortcuts.cascade.write(folder / CASCADE_FILE)
+    files = {name: folder / name for name in (PROFILE_FILE, CASCADE_FILE)}
+    if shortcuts.held_out:
+        shortcuts.held_out.write(files.setdefault(HELD_OUT_FILE, folder / HELD_OUT_FILE))
+    return files | ({RANGES_FILE: shortcuts.ranges} if shortcuts.ranges else {})
 
-    scores = {"validation": model.validation, "test": model.test()}
-    test = scores["test"].get(WHOLE)
-    if test and shortcuts:
-        test = scores["test"]["default"] = _test_default(run, scratch / "model")
-    if test:
-        warn_of_unseen_labels(test)
-    costs = _costs(run, scratch / "model", shortcuts) if run.settings.report.costs else {}
-    extras = measure_diagnostics(run, model.fitted)
-    result = TrainingResult(
-        model_id=manifest.model_id,
-        several_labels=whole.decision.several,
-        rows={split: corpus.rows(split) for split in SPLITS},
-        left_out=corpus.left_out,
-        validation=model.validation.get(WHOLE),
-        test=test,
-        accuracy_alone={
-            split: {name: found[name].accuracy for name in model.logits} for split, found in scores.items() if found
-        },
-        parts={name: Part.of(found, costs.get(name)) for name, found in (scores["test"] or model.validation).items()},
-        histories={title: file.read_json() for title, file in model.fitted.histories.items()},
-        seconds=round(time.monotonic() - started, 1),
-        graph=extras.graph,
-        text_edges=extras.text_edges,
+
+def _describe(model: TrainedModel) -> Manifest:
+    run, whole = model.parts.run, model.mixes[WHOLE]
+    record = json.loads(run.settings.model_dump_json(), object_hook=_without_secrets)
+    return Manifest(
+        labels=run.corpus.labels,
+        sources=model.final.description,
+        mix=whole.mix,
+        decision=whole.decision,
+        budget=run.settings.cascade.budget,
+        columns={key: record["data"][key] for key in COLUMN_SETTINGS},
+        label_map=run.corpus.label_map,
+        settings=record,
     )
-    telling = NgramModel.read(model.evidence).telling_words(_WORDS_FOR_A_CLASS) if model.evidence else []
-    page = render_model_page(
-        result, run.settings, extras.plot, cascade, dict(zip(corpus.labels, telling, strict=False))
-    )
-    metrics = json.dumps(asdict(result), indent=2) + "\n"
-    write_model(out, manifest, files, {"metrics.json": metrics.encode(), "report.html": page.encode()})
-    return result
 
 
-def _test_default(run: Run, model: Location) -> Metrics:
-    """Through the saved model itself, so that the reported scores are those that a user gets."""
-    shards = run.corpus.shards["test"]
-    if sum(shard.file.info().size for shard in shards) < RAY_ABOVE_BYTES:
-        run = replace(run, engine=LocalEngine())
-    answers = run.map_with("Classifying the test texts", partial(_start_classifying, model), shards)
-    return ScoredPredictions(run.corpus.truth("test"), pa.concat_tables(answers), run.corpus.labels).metrics()
+def _without_secrets(section: dict[str, object]) -> dict[str, object]:
+    return {key: without_credentials(value) if isinstance(value, str) else value for key, value in section.items()}
 
 
-def _start_classifying(model: Location) -> Callable[[Shard], pa.Table]:
-    from docsieve.classifier.classifier import Classifier
-
-    classifier = Classifier.load(model)
-    return lambda shard: classifier.classify(shard.texts()).select(["label", "confidence", "certainty"])
-
-
-def _costs(run: Run, model: Location, shortcuts: bool) -> dict[str, float]:
-    """On texts that the model has not learned, as it is surer, and so quicker, on those that it has."""
-    split = next(split for split in reversed(SPLITS) if run.corpus.rows(split))
-    texts = run.corpus.texts(split, sample_rows(run.corpus.rows(split), SAMPLE_TEXTS))
-    return measure_costs(model, texts.take(np.random.default_rng(0).permutation(len(texts))), shortcuts=shortcuts)
-
-
-def _files(places: Mapping[str, Location]) -> Iterator[tuple[str, Location]]:
+def _each_file(places: Mapping[str, Location]) -> Iterator[tuple[str, Location]]:
     for name, place in places.items():
         if place.is_dir():
             names = [info.base_name for info in place.listing() if not info.base_name.startswith(".")]
-            yield from _files({f"{name}/{inner}": place / inner for inner in names})
+            yield from _each_file({f"{name}/{inner}": place / inner for inner in names})
         else:
             yield name, place

@@ -44,19 +44,19 @@ class SweepResult:
 
 def run_sweep(sweep: Sweep, out: Location, options: RunOptions) -> SweepResult:
     started = time.monotonic()
-    cache, folder = Cache.at(options.cache_dir), SweepFolder(out)
-    folder.refuse_if_foreign()
-    make_trial = TrialMaker(sweep, cache)
-    shared = [cache.root, *(found[0].location for files in make_trial.files.values() for found in files.values())]
-    with hold(folder.private):
-        with open_engine(options, shared=shared) as engine:
-            _build_shared_stages(sweep, make_trial, engine, cache)
-            search = Search(sweep, folder, make_trial)
-            if not search.is_finished():
-                _run_trials(sweep, search, engine, cache)
-        evaluations = distinct(search.evaluations)
-        ranking = Ranking.of(sweep, evaluations)
-        _write(out, sweep, evaluations, ranking)
+    (folder := SweepFolder(out)).refuse_if_foreign()
+    with Cache.open(options.cache_dir) as cache:
+        make_trial = TrialMaker(sweep, cache)
+        shared = [cache.root, *(found[0].location for files in make_trial.files.values() for found in files.values())]
+        with hold(folder.private):
+            with open_engine(options, shared=shared) as engine:
+                _build_shared_stages(sweep, make_trial, engine, cache)
+                search = Search(sweep, folder, make_trial)
+                if not search.is_finished():
+                    _run_trials(sweep, search, engine, cache)
+            evaluations = distinct(search.evaluations)
+            ranking = Ranking.of(sweep, evaluations)
+            _write(out, sweep, evaluations, ranking)
     results = [result for one in evaluations for result in one.results.values()]
     errors = list(dict.fromkeys(result.error for result in results if result.error))
     statuses = dict(Counter(str(result.status) for result in results))
@@ -72,7 +72,7 @@ def _build_shared_stages(sweep: Sweep, make_trial: TrialMaker, engine: Engine, c
         try:
             trial = make_trial(point, data, sweep.seeds[0], engine)
             settings = trial.settings
-            fine_tunes = settings.finetune.enabled and settings.model != "iigat" and not settings.words.vectors
+            fine_tunes = settings.finetune.enabled and settings.family.encoder == "tuned" and not settings.words.vectors
             if fine_tunes or trial.corpus.rows("train") > _FEW_TEXTS:
                 build_upstream(Run(engine, cache, settings, trial.corpus))
         except TemporaryError:

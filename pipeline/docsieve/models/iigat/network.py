@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from docsieve.models.iigat.batches import GraphBatch
 from docsieve.models.iigat.edge_attention import EdgeAttention, attend
 from docsieve.models.iigat.layer_attention import LayerAttention
-from docsieve.models.iigat.settings import IigatSettings
+from docsieve.models.iigat.settings import IigatDescription, IigatSettings
 from docsieve.training.kernels import dropout
 
 _MAX = 2  # `embedding_bag`'s number for that mode.
@@ -19,10 +19,11 @@ READOUT_GAIN = 3.0
 class Iigat(nn.Module):
     """The word vectors are frozen and stay outside: `project_words` turns them into the input of `forward`."""
 
-    def __init__(self, settings: IigatSettings, word_width: int, ppmi: Tensor, classes: int) -> None:
+    def __init__(self, settings: IigatDescription, word_width: int, ppmi: Tensor, classes: int) -> None:
         """`ppmi` has a number for each row of the edge table."""
         super().__init__()
         self.settings = settings
+        self._rates = (settings.word_dropout, settings.dropout) if isinstance(settings, IigatSettings) else (0, 0)
         hidden, depth = settings.hidden, settings.depth
         if settings.edges == "vectors":
             table = 0.1 * torch.randn(len(ppmi), settings.edge_size)
@@ -43,18 +44,18 @@ class Iigat(nn.Module):
 
     def project_words(self, vectors: Tensor) -> Tensor:
         """[words, hidden + 2]: all that the network needs of a word, so a saved model keeps this and not the vector."""
-        return self._layers[0].project(dropout(vectors, self.settings.word_dropout * self.training))
+        return self._layers[0].project(dropout(vectors, self._rates[0] * self.training))
 
     def forward(self, words: Tensor, graphs: GraphBatch) -> Tensor:
         """[graphs, classes] logits, from `project_words` of the vectors of `graphs.words`."""
-        return self.head(dropout(self.embed(words, graphs), self.settings.dropout * self.training))
+        return self.head(dropout(self.embed(words, graphs), self._rates[1] * self.training))
 
     def embed(self, words: Tensor, graphs: GraphBatch) -> Tensor:
         """One vector for each graph."""
         states: list[Tensor] = []
         for layer, edge_scalars in zip(self._layers, self._edge_scalars(), strict=True):
             if states:
-                projected = layer.project(dropout(states[-1], self.settings.dropout * self.training))
+                projected = layer.project(dropout(states[-1], self._rates[1] * self.training))
             else:
                 projected = words.index_select(0, graphs.word_of_node)
             states.append(

@@ -7,29 +7,21 @@ from pydantic import Field
 from docsieve.config.base import Section
 
 
-class IigatSettings(Section):
-    """The per-document word graphs, the network and its training."""
+class IigatDescription(Section):
+    """What a saved model says of its graphs and its network. To rename one of these takes an upgrade of the format."""
 
     tokenizer: Literal["regexp", "treebank"] = "regexp"
     """Which of NLTK's tokenisers cuts the words. Neither needs a download; `treebank` is slower."""
     max_tokens: int = Field(default=512, ge=1, le=20_000)
-    """A text's graph is built from this many of its first words. Word evidence sees them all."""
+    """A text's graph is built from this many of its first words. The n-grams see them all."""
     window: int = Field(default=5, ge=1, le=64)
     """Words are joined when they share a sliding window of this length."""
-    encoder_vectors: bool = True
-    """Without `words.vectors`, take word vectors from the encoder's embedding table. When false, a file is required."""
     extra_words: int = Field(default=400_000, ge=0)
     """Also keep this many of the vectors' first words that the vocabulary lacks. With 0, such words are left out."""
-    whiten: bool = True
-    """Centre and partly whiten the word vectors."""
     edges: Literal["vectors", "binary", "ppmi", "trained-ppmi"] = "vectors"
     """An edge's features: a learned vector, the number 1, the pair's PPMI, or a learned number that starts there."""
     edge_size: int = Field(default=8, ge=1, le=512)
     """The length of a learned edge vector."""
-    pair_min_count: int = Field(default=30, ge=1)
-    """A pair has features of its own if it is joined in this many training texts. The rest share by distance."""
-    max_pairs: int = Field(default=50_000, ge=0)
-    """Only this many of the commonest pairs have features of their own."""
     depth: int = Field(default=2, ge=1, le=64)
     """The number of attention layers."""
     hidden: int = Field(default=256, ge=1, le=4096)
@@ -42,6 +34,19 @@ class IigatSettings(Section):
     """The width of each direction of that LSTM."""
     readout: Literal["mean", "attention"] = "attention"
     """A text's vector is the maximum over its nodes plus their mean, or plus a mean with learned weights."""
+
+
+class IigatSettings(IigatDescription):
+    """The per-document word graphs, the network and its training."""
+
+    encoder_vectors: bool = True
+    """Without `words.vectors`, take word vectors from the encoder's embedding table. When false, a file is required."""
+    whiten: bool = True
+    """Centre and partly whiten the word vectors."""
+    pair_min_count: int = Field(default=30, ge=1)
+    """A pair has features of its own if it is joined in this many training texts. The rest share by distance."""
+    max_pairs: int = Field(default=50_000, ge=0)
+    """Only this many of the commonest pairs have features of their own."""
     word_dropout: float = Field(default=0.5, ge=0, lt=1)
     """Dropout on the word vectors."""
     dropout: float = Field(default=0.0, ge=0, lt=1)

@@ -34,7 +34,7 @@ class IigatTraining:
     ) -> None:
         torch.manual_seed(settings.seed)
         self.settings, self.seed, self.device = settings.iigat, settings.seed, best_device()
-        self.calibrated_later = settings.uses_evidence
+        self.calibrated_later = settings.uses_ngrams
         self.model = Iigat(self.settings, vectors.shape[1], torch.from_numpy(ppmi), classes).to(self.device)
         blank = np.zeros((1, vectors.shape[1]), vectors.dtype)  # The `Lexicon`'s last row.
         self.vectors = torch.from_numpy(np.concatenate([vectors, blank])).to(self.device)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
-import numpy as np
 import pyarrow as pa
 
 from docsieve.config.settings import Settings
@@ -13,23 +12,22 @@ from docsieve.corpus.shards import Corpus, Shard
 from docsieve.encoder import word_vectors
 from docsieve.encoder.pretrained import pretrained
 from docsieve.errors import DocsieveError
+from docsieve.models.family import Trained
 from docsieve.models.iigat.graph import SCHEMA, build_graphs
 from docsieve.models.iigat.pairs import WordPairs, common_pairs
-from docsieve.models.iigat.settings import IigatSettings
+from docsieve.models.iigat.settings import IigatDescription, IigatSettings
 from docsieve.models.iigat.words import Lexicon, NltkSplitter
 from docsieve.progress import Report, progress
 from docsieve.store.arrays import read_arrays, write_arrays
 from docsieve.store.digests import file_digest
 from docsieve.store.location import Location
+from docsieve.text.stop_words import stop_words
 from docsieve.text.vocabulary import Vocabulary
-from docsieve.text.words import stop_words
-from docsieve.training.counting import Splitting, build_vocabulary
-from docsieve.training.run import Fitted, Run
+from docsieve.training.counting import Terms, build_vocabulary, without_spellings
+from docsieve.training.run import Run
 
 if TYPE_CHECKING:
     from docsieve.models.iigat.task import IigatTraining
-
-_SAVED = ("vocabulary.parquet", "lexicon.json", "network.safetensors")
 
 
 @dataclass(frozen=True)
@@ -39,59 +37,56 @@ class DocumentGraphs:
     corpus: Corpus
     vocabulary: Location
     words: Location
-    """A folder with `lexicon.json` and `vectors.safetensors`."""
+    """A folder with `lexicon.safetensors` and `vectors.safetensors`."""
     graphs: Location
     """A folder with a Parquet file for each training and validation shard."""
 
 
-def fit_iigat(run: Run) -> Fitted:
-    from docsieve.models.iigat.prediction import IigatScorer
-
-    settings, inputs = run.settings, prepare_graphs(run)
-
-    def build(folder: Location) -> None:
-        run.train("Training the graph network", partial(_train, folder, inputs, settings))
-        inputs.vocabulary.copy_to(folder / "vocabulary.parquet")
-        (inputs.words / "lexicon.json").copy_to(folder / "lexicon.json")
-
-    trained = run.cache.stage(
-        "iigat", 2, [inputs.graphs.name, settings.iigat, settings.seed, settings.uses_evidence], build
-    )
-
-    scorer = IigatScorer(trained, settings)
-
-    def logits(split: str) -> np.ndarray:
-        return np.concatenate([scorer.logits(shard.texts()) for shard in run.corpus.shards[split]])
-
-    def vectors(split: str) -> Iterator[np.ndarray]:
-        return (scorer.vectors(shard.texts()) for shard in run.corpus.shards[split])
-
-    files = {name: trained / name for name in _SAVED}
-    return Fitted(files, logits, {"Graph network": trained / "history.json"}, vectors=vectors)
-
-
-def prepare_graphs(run: Run) -> DocumentGraphs:
+def prepare(run: Run) -> DocumentGraphs:
     words, settings = run.settings.words, run.settings.iigat
     load, source, source_key = _vector_source(run)
     stopped = stop_words(words.stop_words)
-    splitting = Splitting(NltkSplitter.of(settings), ["nltk", 1, settings.tokenizer, settings.max_tokens])
-    vocabulary = build_vocabulary(run, splitting, words.min_count, words.max_words, stopped)
+    terms = Terms(
+        ["nltk", settings.tokenizer, settings.max_tokens], NltkSplitter(settings.tokenizer, settings.max_tokens)
+    )
+    vocabulary = build_vocabulary(run, terms, words.min_count, words.max_words, stopped)
 
     def look_up(folder: Location) -> None:
         with progress("Reading word vectors"):  # Here, because the user's file need not be on a shared disk.
             found = load(source, Vocabulary.read(vocabulary).words, settings.extra_words, whiten=settings.whiten)
         write_arrays(folder / "vectors.safetensors", {"vectors": found.vectors})
-        Lexicon.write(folder / "lexicon.json", found.words.to_pylist(), stopped)
+        Lexicon.write(folder / "lexicon.safetensors", found.words, stopped)
 
     inputs = [vocabulary.parent.name, source_key, settings.extra_words, settings.whiten]
-    table = run.cache.stage("lexicon", 1, inputs, look_up)
+    table = run.cache.stage("lexicon", 2, inputs, look_up)
 
     def build(folder: Location) -> None:
         shards = [*run.corpus.shards["train"], *run.corpus.shards["validation"]]
-        run.map("Building the graphs", partial(_build_graphs, folder, table / "lexicon.json", settings), shards)
+        run.map("Building the graphs", partial(_build_graphs, folder, table / "lexicon.safetensors", settings), shards)
 
     inputs = [run.corpus.key("train", "validation"), table.name, settings.window]
     return DocumentGraphs(run.corpus, vocabulary, table, run.cache.stage("document-graphs", 1, inputs, build))
+
+
+def train(run: Run, inputs: DocumentGraphs) -> Trained:
+    settings = run.settings
+
+    def build(folder: Location) -> None:
+        run.train("Training the graph network", partial(_train, folder, inputs, settings))
+
+    trained = run.cache.stage(
+        "iigat", 3, [inputs.graphs.name, settings.iigat, settings.seed, settings.uses_ngrams], build
+    )
+    files = [
+        without_spellings(inputs.vocabulary),
+        inputs.words / "lexicon.safetensors",
+        trained / "network.safetensors",
+    ]
+    return Trained(
+        files={file.name: file for file in files},
+        network=settings.iigat.model_dump(include=set(IigatDescription.model_fields)),
+        histories={"Graph network": trained / "history.json"},
+    )
 
 
 def load_training(inputs: DocumentGraphs, settings: Settings) -> tuple[IigatTraining, WordPairs]:
@@ -127,17 +122,19 @@ def _vector_source(run: Run) -> tuple[Callable[..., word_vectors.WordVectors], L
 
 
 def _build_graphs(folder: Location, lexicon: Location, settings: IigatSettings, shard: Shard) -> None:
-    ids = Lexicon.read(lexicon, settings).ids(shard.texts())
+    ids = Lexicon(lexicon, settings).ids(shard.texts())
     (folder / shard.name).write_table(build_graphs(ids, settings.window))
 
 
 def _train(folder: Location, inputs: DocumentGraphs, settings: Settings, report: Report) -> None:
-    from docsieve.models.iigat.prediction import write_network
     from docsieve.training.loop import discard_checkpoint
     from docsieve.training.process_group import ProcessGroup
 
     training, pairs = load_training(inputs, settings)
     training.run(folder, report)
     if ProcessGroup.current().leads:
-        write_network(folder / "network.safetensors", training.model, training.projected_words(), pairs)
+        weights = {name: weight.cpu().numpy() for name, weight in training.model.state_dict().items()}
+        write_arrays(
+            folder / "network.safetensors", weights | {"words": training.projected_words(), "pairs": pairs.keys}
+        )
         discard_checkpoint(folder)

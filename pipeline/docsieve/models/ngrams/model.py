@@ -1,7 +1,7 @@
-"""Word evidence: each of `features.nodes` has a score per class, which reaches a text along its edges.
+"""A linear SVM on n-grams: each has a score for each class, and a text adds them up by its TF-IDF weights.
 
 A fine-tuned encoder has memorised its training texts, so a network trained on their vectors learns to ignore the
-words. These scores are therefore trained apart from it, and the two are mixed on validation (`calibration.fusion`).
+words. These scores are therefore trained apart from it, and the two are mixed on held-out texts (`cascade.mix`).
 """
 
 import warnings
@@ -9,37 +9,27 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import pyarrow as pa
 from scipy.sparse import csr_array
 from scipy.special import rel_entr
 
-from docsieve.config.settings import EvidenceSettings
-from docsieve.models.ngrams.nodes import Nodes, is_gram, is_pair, is_stem
+from docsieve.kernels import kernel
+from docsieve.models.ngrams.nodes import NgramCounter, kinds_of
+from docsieve.models.ngrams.settings import NgramSettings
 from docsieve.store.arrays import read_arrays, write_arrays
 from docsieve.store.location import Location
 from docsieve.text.vocabulary import Vocabulary
-from docsieve.text.words import Words, split_words
+from docsieve.text.words import Words
 
 _SLACK = 0.25  # Of the median squared length.
-
-
-@dataclass(frozen=True)
-class Weighed:
-    """Some texts' words, and the evidence that they carry."""
-
-    words: Words
-    nodes: list[tuple[np.ndarray, np.ndarray]]
-    """What `Nodes.find` gives."""
-    logits: np.ndarray
 
 
 @dataclass(frozen=True)
 class NgramModel:
     vocabulary: Vocabulary
     weights: np.ndarray
-    """For each node, the weight of an edge to it before the text's edges are normalised."""
+    """Each n-gram's weight, before a text's are normalised."""
     scores: np.ndarray
-    """[nodes, classes]."""
+    """[n-grams, classes]."""
     bias: np.ndarray
     opening: float
     slack: float
@@ -47,43 +37,29 @@ class NgramModel:
 
     @classmethod
     def fit(
-        cls, vocabulary: Vocabulary, counts: csr_array, labels: np.ndarray, classes: int, settings: EvidenceSettings
+        cls, vocabulary: Vocabulary, counts: csr_array, labels: np.ndarray, classes: int, settings: NgramSettings
     ) -> NgramModel:
         """Minimise the squared hinge loss of each class against the rest: a linear SVM."""
-        names = vocabulary.words
         truth = csr_array(labels) if labels.ndim == 2 else _one_hot(labels, classes)
-        kinds = np.select(_kinds(names), [settings.pair_weight, settings.stem_weight, settings.gram_weight], 1)
-        weights = ((1 + vocabulary.idf) * kinds * _divergence(counts, truth) ** settings.focus).astype(np.float32)
-        scores, bias = np.zeros((len(names), classes), np.float32), np.zeros(classes, np.float32)
-        slack = _SLACK * float(np.median(_weighed(counts, weights)[1]))
-        if len(names):
+        weights, slack = _weights(vocabulary, counts, truth, settings)
+        scores, bias = np.zeros((len(vocabulary), classes), np.float32), np.zeros(classes, np.float32)
+        if len(vocabulary):
             sizes = np.maximum(truth.sum(axis=0), 1)
             boosts = (sizes / sizes.mean()) ** -settings.balance
-            cost = (settings.cost or min(classes / 5, 1)) * (1 + _SLACK)  # The slack shortens the edges.
-            for number, own, offset in _margins(_edges(counts, weights, slack), labels, boosts, cost):
+            cost = (settings.cost or min(classes / 5, 1)) * (1 + _SLACK)  # The slack shortens the features.
+            for number, own, offset in _margins(_features(counts, weights, slack), labels, boosts, cost):
                 scores[:, number], bias[number] = own, offset
         return cls(vocabulary, weights, scores, bias, settings.opening, slack)
 
     @cached_property
-    def nodes(self) -> Nodes:
-        return Nodes(self.vocabulary.words)
-
-    def weigh(self, words: Words) -> Weighed:
-        found = list(self.nodes.find(words))
-        return Weighed(words, found, self.margins(self.nodes.counts(words, found, self.opening)))
+    def counter(self) -> NgramCounter:
+        return NgramCounter(self.vocabulary, self.opening)
 
     def margins(self, counts: csr_array) -> np.ndarray:
-        return _edges(counts, self.weights, self.slack) @ self.scores + self.bias
+        return _features(counts, self.weights, self.slack) @ self.scores + self.bias
 
-    def logits(self, texts: pa.Array) -> np.ndarray:
-        return self.weigh(Words.of(split_words(texts))).logits
-
-    def telling_words(self, count: int) -> list[list[str]]:
-        """For each class, the whole words that send it most."""
-        names = self.vocabulary.words
-        whole = np.flatnonzero(~np.any(_kinds(names), axis=0))
-        best = (whole[np.argsort(-(scores * self.weights)[whole], kind="stable")[:count]] for scores in self.scores.T)
-        return [names.take(own[self.scores[own, number] > 0]).to_pylist() for number, own in enumerate(best)]
+    def logits(self, words: Words) -> np.ndarray:
+        return self.margins(self.counter(words))
 
     def write(self, folder: Location) -> None:
         self.vocabulary.write(folder / "vocabulary.parquet")
@@ -93,13 +69,19 @@ class NgramModel:
     @classmethod
     def read(cls, folder: Location) -> NgramModel:
         arrays = read_arrays(folder / "scores.safetensors")
-        opening, slack = (float(arrays.pop(name, 0)) for name in ("opening", "slack"))  # Format 1 has neither.
+        opening, slack = (float(arrays.pop(name)) for name in ("opening", "slack"))
         return cls(Vocabulary.read(folder / "vocabulary.parquet"), **arrays, opening=opening, slack=slack)
 
 
-def _kinds(names: pa.Array) -> list[np.ndarray]:
-    """Of the nodes that are not whole words."""
-    return [is_pair(names), is_stem(names), is_gram(names)]
+def _weights(
+    vocabulary: Vocabulary, counts: csr_array, truth: csr_array, settings: NgramSettings
+) -> tuple[np.ndarray, float]:
+    """A model's `weights` and `slack`."""
+    pair = settings.pair_weight
+    by_kind = np.array([1, pair, settings.stem_weight, settings.gram_weight, pair, pair])[kinds_of(vocabulary.hashes)]
+    weights = ((1 + vocabulary.idf) * by_kind * _divergence(counts, truth) ** settings.focus).astype(np.float32)
+    squares = _normalise(np.log(counts.data), counts.indices, counts.indptr, weights, 0.0)
+    return weights, _SLACK * float(np.median(squares))
 
 
 def _one_hot(labels: np.ndarray, classes: int) -> csr_array:
@@ -107,16 +89,16 @@ def _one_hot(labels: np.ndarray, classes: int) -> csr_array:
 
 
 def _divergence(counts: csr_array, truth: csr_array) -> np.ndarray:
-    """For each node, how far its texts' classes are from all texts' (KL), with one text's worth of the latter added."""
+    """For each n-gram, the KL divergence of its texts' classes from the prior, with one text's worth of that added."""
     prior = truth.sum(axis=0) / max(truth.sum(), 1)
     met = (counts.astype(bool).T.astype(np.float32) @ truth.astype(np.float32)).toarray() + prior.astype(np.float32)
     return rel_entr(met / met.sum(axis=1, keepdims=True), prior).sum(axis=1).clip(0) + 1e-4
 
 
 def _margins(
-    edges: csr_array, labels: np.ndarray, boosts: np.ndarray, cost: float
+    features: csr_array, labels: np.ndarray, boosts: np.ndarray, cost: float
 ) -> list[tuple[int, np.ndarray, float]]:
-    """Each class's number, node scores and bias. A class's own texts count `boosts` times."""
+    """Each class's number, scores and bias. A class's own texts count `boosts` times."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.svm import LinearSVC
 
@@ -125,10 +107,10 @@ def _margins(
             return [(np.zeros(1), 1 if present[0] else -1)]
         svm = LinearSVC(C=cost, dual=True, tol=0.1, class_weight={n: weights[n] for n in present}, random_state=0)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            svm.fit(edges, targets)
+            svm.fit(features, targets)
         return list(zip(svm.coef_, svm.intercept_, strict=True))
 
-    edges = edges.astype(np.float64)
+    features = features.astype(np.float64)
     if labels.ndim == 2:
         return [(n, *fit(column.astype(int), {0: 1, 1: boosts[n]})[0]) for n, column in enumerate(labels.T)]
     present, margins = np.unique(labels), fit(labels, dict(enumerate(boosts)))
@@ -138,14 +120,25 @@ def _margins(
     return [(number, *margin) for number, margin in zip(present, margins, strict=True)] + absent
 
 
-def _weighed(counts: csr_array, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each edge's (1 + log count) x weight, and each text's sum of their squares."""
-    values, sizes = (1 + np.log(counts.data)) * weights[counts.indices], np.diff(counts.indptr)
-    return values, np.bincount(np.repeat(np.arange(len(sizes)), sizes), values**2, len(sizes))
-
-
-def _edges(counts: csr_array, weights: np.ndarray, slack: float) -> csr_array:
-    """With each text's edges scaled to unit length, or a little under."""
-    values, squares = _weighed(counts, weights)
-    values /= np.repeat(np.sqrt(np.maximum(squares + slack, 1e-12), dtype=np.float32), np.diff(counts.indptr))
+def _features(counts: csr_array, weights: np.ndarray, slack: float) -> csr_array:
+    """(1 + log count) x weight, with each text's scaled to unit length, or a little under."""
+    values = np.log(counts.data)
+    _normalise(values, counts.indices, counts.indptr, weights, slack)
     return csr_array((values, counts.indices, counts.indptr), counts.shape)
+
+
+@kernel
+def _normalise(
+    values: np.ndarray, columns: np.ndarray, rows: np.ndarray, weights: np.ndarray, slack: float
+) -> np.ndarray:
+    """Turns log counts into `_features` in place. Returns each text's squared length before it was scaled."""
+    squares = np.zeros(len(rows) - 1)
+    for row in range(len(squares)):
+        own, own_columns, total = values[rows[row] : rows[row + 1]], columns[rows[row] : rows[row + 1]], 0.0
+        for at in range(len(own)):
+            own[at] = (np.float32(1) + own[at]) * weights[np.uint32(own_columns[at])]
+            total += own[at] * own[at]
+        scale, squares[row] = np.float32(1 / np.sqrt(max(total + slack, 1e-12))), total
+        for at in range(len(own)):
+            own[at] *= scale
+    return squares

@@ -1,108 +1,149 @@
-"""The nodes of the word evidence: words, their stems or their runs of four letters, and pairs of adjacent words."""
+"""A text's n-grams: its words, their stems or their runs of four letters, and pairs of adjacent words.
 
-from collections.abc import Iterator
+In a script without spaces each character is a word, and runs of three and four characters are n-grams too.
+"""
+
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
-from docsieve.text.vocabulary import Index, tally
-from docsieve.text.words import Words, flatten, regroup, split_words
+from docsieve.kernels import kernel
+from docsieve.text.hashing import KIND_BITS, SEED, combine, extend, finish, hash_span
+from docsieve.text.vocabulary import Vocabulary, count_terms, occurrences
+from docsieve.text.words import Words
 
-Parts = Literal["stems", "grams"] | None
+type Parts = Literal["stems", "grams"] | None
 """What links a word to those that are spelled like it. Neither needs a dictionary, so both work in any language."""
 
-_STEM_LETTERS, _GRAM_LETTERS = 5, 4
-_STEM_MARK, _GRAM_MARK = "*", "#"  # No word holds one of these, or a space.
-_WORDS_AT_ONCE = 10_000  # An encoded attachment is a million distinct words.
-_OPENING_WORDS = 12
+WORD, PAIR, STEM, GRAM, THREE_CHARACTERS, FOUR_CHARACTERS = range(6)
+"""The kinds, which are the lowest bits of an n-gram's hash."""
+SPANS = np.array([1, 2, 1, 1, 3, 4])
+"""The number of words that each kind covers."""
+
+_STEM_LETTERS = 5
+_OPEN, _CLOSE = np.uint32(ord("<")), np.uint32(ord(">"))  # Around a word, so that its first and last grams differ.
+_FIRST_UNSPACED = 0xE00
 _TITLED = 20, 60  # A text of fewer words than the first has no title to speak of; by the second it may well have.
+_FADING = np.exp(np.arange(501, dtype=np.float32) / -12)  # Of the emphasis on a text's opening, word by word.
 
 
-def split_nodes(texts: pa.Array, *, pairs: bool, parts: Parts) -> pa.Array:
-    """The names of each text's nodes."""
-    words = Words.of(split_words(texts))
-    names, positions = flatten(pa.concat_arrays(list(_spellings(words.distinct, parts))).take(words.codes))
-    owners = words.owners[positions]
-    if pairs:
-        firsts = np.flatnonzero(words.owners[:-1] == words.owners[1:])
-        halves = (words.distinct.take(words.codes[firsts + offset]) for offset in (0, 1))
-        names = pa.concat_arrays([names, pc.binary_join_element_wise(*halves, pa.scalar(" ", names.type))])
-        owners = np.concatenate([owners, words.owners[firsts]])
-    order = np.argsort(owners, kind="stable")
-    return regroup(names.take(order), owners[order], len(texts))
+def kinds_of(hashes: np.ndarray) -> np.ndarray:
+    return (hashes & KIND_BITS).astype(np.int8)
 
 
-def is_pair(names: pa.Array) -> np.ndarray:
-    return np.asarray(pc.match_substring(names, " "))
+@dataclass(frozen=True)
+class Ngrams:
+    words: Words
+    hashes: np.ndarray
+    offsets: np.ndarray
+    """The n-grams that begin at word j are those from `offsets[j]` up to `offsets[j + 1]`."""
+
+    @classmethod
+    def of(cls, words: Words, *, pairs: bool, parts: Parts) -> Ngrams:
+        spans = words.hashes, words.offsets, words.codes, words.starts, words.ends
+        return cls(words, *_spell(*spans, pairs, parts == "stems", parts == "grams"))
+
+    @property
+    def positions(self) -> np.ndarray:
+        """The word at which each begins."""
+        return np.repeat(np.arange(len(self.offsets) - 1), np.diff(self.offsets))
 
 
-def is_stem(names: pa.Array) -> np.ndarray:
-    return np.asarray(pc.ends_with(names, _STEM_MARK))
+def count_ngrams(words: Words, *, pairs: bool, parts: Parts) -> pa.Table:
+    """For `Vocabulary.from_counts`."""
+    ngrams = Ngrams.of(words, pairs=pairs, parts=parts)
+    firsts = ngrams.positions
+    return count_terms(occurrences(words, ngrams.hashes, firsts, firsts + SPANS[kinds_of(ngrams.hashes)] - 1))
 
 
-def is_gram(names: pa.Array) -> np.ndarray:
-    return np.asarray(pc.ends_with(names, _GRAM_MARK))
+class NgramCounter:
+    """Finds and counts the n-grams of a vocabulary."""
+
+    def __init__(self, vocabulary: Vocabulary, opening: float) -> None:
+        """The first word of a long text counts 1 + `opening` times."""
+        self._index, self._size, self._opening = vocabulary.index, len(vocabulary), opening
+        kinds = np.bincount(kinds_of(vocabulary.hashes), minlength=len(SPANS))
+        self._pairs = bool(kinds[SPANS > 1].any())
+        self._parts: Parts = "grams" if kinds[GRAM] else "stems" if kinds[STEM] else None
+
+    def find(self, words: Words) -> tuple[Ngrams, np.ndarray]:
+        """The n-grams, and each one's position in the vocabulary or -1."""
+        ngrams = Ngrams.of(words, pairs=self._pairs, parts=self._parts)
+        return ngrams, self._index.find(ngrams.hashes)
+
+    def __call__(self, words: Words) -> csr_array:
+        """[texts, n-grams]. A row's columns are in the order of the text."""
+        ngrams, ids = self.find(words)
+        extra = np.interp(words.lengths, _TITLED, (0, self._opening)).astype(np.float32)
+        tallied = _tally(ids, ngrams.offsets, words.offsets, extra, np.zeros(self._size + 1, np.int32))
+        return csr_array(tallied, shape=(len(words), self._size))
 
 
-class Nodes:
-    """Finds a text's nodes without spelling out its pairs, which are looked up as numbers."""
-
-    def __init__(self, names: pa.Array) -> None:
-        self.count, paired = len(names), is_pair(names)
-        self._parts: Parts = "grams" if is_gram(names).any() else "stems" if is_stem(names).any() else None
-        unpaired = [names.filter(~paired), pc.split_pattern(names.filter(paired), " ").flatten()]
-        coded = pa.concat_arrays(unpaired).dictionary_encode()
-        self._index, self._size = Index(coded.dictionary), len(coded.dictionary)
-        singles, halves = np.split(coded.indices.to_numpy().astype(np.int64), [(~paired).sum()])
-        self._single = np.full(self._size + 1, -1, np.int32)  # The last is for an unknown word's -1.
-        self._single[singles] = np.flatnonzero(~paired)
-        keys = halves[0::2] * self._size + halves[1::2]
-        order = np.argsort(keys)
-        self._keys = np.append(keys[order], np.iinfo(np.int64).max)
-        self._pair = np.flatnonzero(paired)[order]
-
-    def find(self, words: Words) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """For words and their parts, and then for pairs: positions in `words`, and a node that starts at each."""
-        ids, known = zip(*map(self._look_up, _spellings(words.distinct, self._parts)), strict=True)
-        nodes, positions = flatten(pa.concat_arrays(known).take(words.codes))
-        yield positions, nodes.to_numpy()
-        own = np.concatenate(ids)[words.codes]
-        firsts = np.flatnonzero((words.owners[:-1] == words.owners[1:]) & (own[:-1] >= 0) & (own[1:] >= 0))
-        keys = own[firsts] * self._size + own[firsts + 1]
-        places = np.searchsorted(self._keys, keys)
-        found = self._keys[places] == keys
-        yield firsts[found], self._pair[places[found]]
-
-    def counts(self, words: Words, found: list[tuple[np.ndarray, np.ndarray]], opening: float) -> csr_array:
-        """[texts, nodes], from what `find` gave. The first word of a long text counts 1 + `opening` times."""
-        positions, nodes = map(np.concatenate, zip(*found, strict=True))
-        from_start = np.arange(len(words.codes)) - (np.cumsum(words.lengths) - words.lengths)[words.owners]
-        extra = np.interp(words.lengths, _TITLED, (0, opening)).astype(np.float32)
-        emphasis = 1 + extra[words.owners] * np.exp(np.minimum(from_start, 500).astype(np.float32) / -_OPENING_WORDS)
-        return tally(words.owners[positions], nodes, (len(words.lengths), self.count), emphasis[positions])
-
-    def _look_up(self, spellings: pa.Array) -> tuple[np.ndarray, pa.Array]:
-        """Each word's number, as half of a pair, and a list of its nodes."""
-        names = Words.of(spellings)
-        ids = self._index.ids(names.distinct)[names.codes]
-        nodes = self._single[ids]
-        known = regroup(pa.array(nodes[nodes >= 0]), names.owners[nodes >= 0], len(spellings))
-        return ids[np.cumsum(names.lengths) - names.lengths], known
+@kernel
+def _spell(
+    words: np.ndarray,
+    texts: np.ndarray,
+    codes: np.ndarray,
+    starts: np.ndarray,
+    ends: np.ndarray,
+    pairs: bool,
+    stems: bool,
+    grams: bool,
+) -> tuple[np.ndarray, np.ndarray]:
+    hashes = np.empty(5 * len(words) + grams * (ends - starts).sum(), np.uint64)
+    offsets, count = np.zeros(len(words) + 1, np.int64), 0
+    for text in range(len(texts) - 1):
+        for word in range(texts[text], texts[text + 1]):
+            start, end = starts[word], ends[word]
+            hashes[count] = words[word]
+            count += 1
+            if stems:
+                hashes[count] = hash_span(codes, start, min(end, start + _STEM_LETTERS), STEM)
+                count += 1
+            if grams:  # The states of the grams that have one, two and three letters so far.
+                two, one = extend(extend(SEED, _OPEN), codes[start]), extend(SEED, codes[start])
+                three = two
+                for at in range(start + 1, end):
+                    code = codes[np.uint64(at)]
+                    hashes[count] = finish(extend(three, code), GRAM)
+                    count += at > start + 1
+                    three, two, one = extend(two, code), extend(one, code), extend(SEED, code)
+                hashes[count] = finish(extend(three, _CLOSE), GRAM)
+                count += 1
+            left = texts[text + 1] - word
+            if pairs and left > 1:
+                hashes[count] = finish(combine(words[word], words[word + 1]), PAIR)
+                count += 1
+                if codes[start] >= _FIRST_UNSPACED:
+                    for size in range(3, min(left, 4) + 1):
+                        if ends[word + size - 1] - start == size:
+                            hashes[count] = hash_span(codes, start, start + size, THREE_CHARACTERS + size - 3)
+                            count += 1
+            offsets[word + 1] = count
+    return hashes[:count], offsets
 
 
-def _spellings(words: pa.Array, parts: Parts) -> Iterator[pa.Array]:
-    """For each word, a list of the word itself and the names of its parts. In pieces, and at least one."""
-
-    def spell(word: str) -> list[str]:
-        if parts == "grams":
-            ended = f"<{word}>"
-            starts = range(max(len(ended) - _GRAM_LETTERS, 0) + 1)
-            return [word] + [ended[start : start + _GRAM_LETTERS] + _GRAM_MARK for start in starts]
-        return [word, word[:_STEM_LETTERS] + _STEM_MARK] if parts else [word]
-
-    for start in range(0, max(len(words), 1), _WORDS_AT_ONCE):
-        piece = words[start : start + _WORDS_AT_ONCE].to_pylist()
-        yield pa.array(list(map(spell, piece)), pa.large_list(pa.large_string()))
+@kernel
+def _tally(
+    ids: np.ndarray, words: np.ndarray, texts: np.ndarray, extra: np.ndarray, slots: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """CSR's three arrays. `slots` holds where each n-gram was last counted, from 1; its first is for unknown ones."""
+    counts, columns = np.zeros(len(ids) + 2, np.float32), np.empty(len(ids) + 2, np.int32)
+    rows, size = np.zeros(len(texts), np.int32), 0
+    for text in range(len(texts) - 1):
+        first, slots[0] = size, len(ids) + 1
+        for word in range(texts[text], texts[text + 1]):
+            emphasis = np.float32(1) + extra[text] * _FADING[min(word - texts[text], len(_FADING) - 1)]
+            for at in range(words[word], words[word + 1]):  # Without a branch, which would often be mispredicted.
+                column = ids[np.uint64(at)]
+                last = slots[np.uint64(column + 1)]
+                new = last <= first
+                size += new
+                slot = size if new else last
+                slots[np.uint64(column + 1)], columns[np.uint64(slot)] = slot, column
+                counts[np.uint64(slot)] += emphasis
+        rows[text + 1] = size
+    return counts[1 : size + 1], columns[1 : size + 1], rows

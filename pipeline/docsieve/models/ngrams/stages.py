@@ -1,57 +1,52 @@
-"""The stages of the word evidence, which every kind of model can use."""
+"""The stages of the n-gram model, which every family's network is mixed with."""
 
 from collections.abc import Sequence
-from functools import lru_cache, partial
+from functools import partial
 
 import numpy as np
 
-from docsieve.config.settings import EvidenceSettings
 from docsieve.corpus.shards import Corpus, Shard
 from docsieve.models.ngrams.model import NgramModel
-from docsieve.models.ngrams.nodes import Nodes, split_nodes
+from docsieve.models.ngrams.nodes import NgramCounter, count_ngrams
+from docsieve.models.ngrams.settings import NgramSettings
 from docsieve.store.arrays import write_sparse
 from docsieve.store.location import Location
 from docsieve.text.vocabulary import Vocabulary
-from docsieve.text.words import Words, split_words
-from docsieve.training.counting import Splitting, build_vocabulary, read_counts
+from docsieve.text.words import split_words
+from docsieve.training.counting import Terms, build_vocabulary, read_counts
 from docsieve.training.run import Run
 
 
-def fit_ngrams(run: Run, *, final: bool = False) -> Location:
-    """The folder of an `NgramModel`.
-
-    The `final` one is saved. It also learns from the validation rows, if those were cut from the training file: they
-    have done their work by then, and are a tenth more data.
-    """
-    settings, corpus = run.settings.evidence, run.corpus
-    pairs, parts = bool(settings.pair_weight), settings.parts_for(corpus.rows("train"))
-    splitting = Splitting(partial(split_nodes, pairs=pairs, parts=parts), ["nodes", pairs, parts])
-    vocabulary = build_vocabulary(run, splitting, settings.min_count, settings.most_nodes(len(corpus.labels)))
-
-    def count(folder: Location) -> None:
-        shards = [*corpus.shards["train"], *corpus.shards["validation"]]
-        run.map("Joining texts to words", partial(_count, folder, vocabulary, settings.opening), shards)
-
-    inputs = [corpus.key("train", "validation"), vocabulary.parent.name, settings.opening]
-    counts = run.cache.stage("evidence-edges", 1, inputs, count)
-    splits = ("train", "validation") if final and settings.refit and corpus.validation_was_cut else ("train",)
+def fit_ngrams(run: Run, splits: Sequence[str] = ("train",)) -> Location:
+    """The folder of an `NgramModel` of those splits' rows."""
+    settings = run.settings.evidence
+    vocabulary, counts = count_splits(run, splits)
 
     def build(folder: Location) -> None:
-        fit = partial(_fit, corpus, splits, vocabulary, counts, settings)
-        run.map("Weighing word evidence", fit, [folder / "evidence"])
+        run.map(
+            "Fitting the n-grams", partial(_fit, run.corpus, splits, vocabulary, counts, settings), [folder / "svm"]
+        )
 
-    return run.cache.stage("evidence", 3, [counts.name, settings, splits], build) / "evidence"
+    return run.cache.stage("ngrams", 1, [counts.name, run.corpus.key(*splits), settings], build) / "svm"
+
+
+def count_splits(run: Run, splits: Sequence[str]) -> tuple[Location, Location]:
+    """The file of those splits' vocabulary of n-grams, and the folder of their shards' counts."""
+    settings, corpus = run.settings.evidence, run.corpus
+    pairs, parts = bool(settings.pair_weight), settings.parts_for(sum(map(corpus.rows, splits)))
+    terms = Terms(["n-grams", pairs, parts], count=partial(count_ngrams, pairs=pairs, parts=parts))
+    most = settings.most_ngrams(len(corpus.labels))
+    vocabulary = build_vocabulary(run, terms, settings.min_count, most, splits=splits)
+
+    def build(folder: Location) -> None:
+        shards = [shard for split in splits for shard in corpus.shards[split]]
+        run.map("Counting n-grams", partial(_count, folder, vocabulary, settings.opening), shards)
+
+    return vocabulary, run.cache.stage("ngram-counts", 1, [vocabulary.parent.name, settings.opening], build)
 
 
 def _count(folder: Location, vocabulary: Location, opening: float, shard: Shard) -> None:
-    nodes, words = _nodes(vocabulary, vocabulary.info().mtime_ns), Words.of(split_words(shard.texts()))
-    write_sparse(folder / shard.name, nodes.counts(words, list(nodes.find(words)), opening))
-
-
-@lru_cache(maxsize=1)
-def _nodes(vocabulary: Location, written: int) -> Nodes:
-    """Once for all of a worker's shards, as it takes longer than counting one."""
-    return Nodes(Vocabulary.read(vocabulary).words)
+    write_sparse(folder / shard.name, NgramCounter(Vocabulary.read(vocabulary), opening)(split_words(shard.texts())))
 
 
 def _fit(
@@ -59,7 +54,7 @@ def _fit(
     splits: Sequence[str],
     vocabulary: Location,
     counts: Location,
-    settings: EvidenceSettings,
+    settings: NgramSettings,
     out: Location,
 ) -> None:
     matrix = read_counts(counts, [shard for split in splits for shard in corpus.shards[split]])

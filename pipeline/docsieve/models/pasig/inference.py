@@ -1,52 +1,72 @@
 """A trained PaSIG without its graph: the weights, and what each node sends to unseen texts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 from scipy.sparse import csr_array
-from torch import Tensor
 
+from docsieve.config.base import Section
 from docsieve.config.settings import Settings
-from docsieve.models.pasig.graph import attach
-from docsieve.models.pasig.network import PaSIG
+from docsieve.models.pasig.graph import Degree, attach
+from docsieve.models.pasig.layers import LAYERS, NUMPY, Array, Layer
 from docsieve.models.pasig.sampler import Sampler
-from docsieve.models.pasig.subgraph import csr_tensor
-from docsieve.store.arrays import read_arrays, write_arrays
+from docsieve.store.arrays import read_arrays
 from docsieve.store.location import Location
+
+
+class PasigDescription(Section):
+    """What a saved model says of its network."""
+
+    layer: str
+    depth: int
+    degree: Degree
+    has_edges: bool
+    sampled_words: int | None
+    """PaSIG-S: the most neighbours that a text receives from."""
+    similar_texts: int | None
+    """With text-text edges, the training texts that a text receives from."""
+    similar_tokens: int
+    """How many of a text's tokens are read to find those. 0 without such edges."""
+
+    @classmethod
+    def of(cls, settings: Settings) -> PasigDescription:
+        return cls(
+            layer=settings.gnn.layer,
+            depth=settings.gnn.depth,
+            degree=settings.graph.degree,
+            has_edges=settings.graph.enabled,
+            sampled_words=settings.gnn.k1 if settings.model == "pasig-s" else None,
+            similar_texts=settings.text_edges.neighbours if settings.uses_text_edges else None,
+            similar_tokens=settings.encoder.max_tokens * settings.uses_text_edges,
+        )
 
 
 @dataclass(frozen=True)
 class CachedPaSIG:
-    settings: Settings
-    network: PaSIG
-    messages: list[Tensor]
+    description: PasigDescription
+    layers: Sequence[Layer]
+    messages: Sequence[Array]
     """For each layer, [senders, the width that the layer sends]."""
     sender_scale: np.ndarray
     """The senders' D^-1/2 in the training graph."""
 
-    @torch.no_grad()
-    def logits(self, features: np.ndarray, edges: csr_array) -> Tensor:
-        """For unseen texts, from their vectors and their raw [texts, senders] edge weights."""
-        edges, loops = attach(edges, self.sender_scale, self.settings.graph.degree)
-        if self.settings.model == "pasig-s":
-            edges = Sampler(edges).rows(np.arange(len(features)), self.settings.gnn.k1, seed=None)
-        like = self.messages[0]
-        inputs, weights = (torch.from_numpy(array).to(like) for array in (features, loops[:, None]))
-        return self.network.unseen(inputs, csr_tensor(edges, like.device), weights, self.messages)
-
-    def write(self, file: Location) -> None:
-        tensors = {**self.network.state_dict(), **{f"messages.{n}": sent for n, sent in enumerate(self.messages)}}
-        arrays = {name: tensor.cpu().numpy() for name, tensor in tensors.items()}
-        write_arrays(file, {**arrays, "sender_scale": self.sender_scale, "widths": np.array(self.network.ends)})
+    def states(self, features: np.ndarray, edges: csr_array, depth: int | None = None) -> Array:
+        """After `depth` layers, or the logits, of unseen texts with these vectors and raw [texts, senders] edges."""
+        edges, loops = attach(edges, self.sender_scale, self.description.degree)
+        if self.description.sampled_words:
+            edges = Sampler(edges).rows(np.arange(len(features)), self.description.sampled_words, seed=None)
+        ops = self.layers[0].ops
+        states, matrix, own = ops.dense(features), ops.sparse(edges), ops.dense(loops[:, None])
+        for number, (layer, sent) in enumerate(zip(self.layers[:depth], self.messages, strict=False)):
+            states = ops.relu(states) if number else states
+            states = layer.merge(states, matrix @ sent + own * layer.send(states), 1)
+        return states
 
     @classmethod
-    def read(cls, file: Location, settings: Settings) -> CachedPaSIG:
-        """On the CPU: beside the encoder's, its work is too small for a GPU to matter."""
-        tensors = {name: torch.from_numpy(array) for name, array in read_arrays(file).items()}
-        messages = [tensors.pop(f"messages.{number}") for number in range(settings.gnn.depth)]
-        scale = tensors.pop("sender_scale").numpy()
-        with torch.random.fork_rng(devices=[]):  # Loading a model leaves the caller's random numbers alone.
-            network = PaSIG(settings.gnn, *tensors.pop("widths").tolist())
-        network.load_state_dict(tensors)
-        return cls(settings, network.eval(), messages, scale)
+    def read(cls, file: Location, description: PasigDescription) -> CachedPaSIG:
+        """In NumPy: beside the encoder's, its work is too small for a GPU to matter."""
+        arrays, numbers = read_arrays(file), range(description.depth)
+        weights = ({name.removeprefix(f"layers.{n}."): array for name, array in arrays.items()} for n in numbers)
+        layers = [LAYERS[description.layer](own, NUMPY) for own in weights]
+        return cls(description, layers, [arrays[f"messages.{n}"] for n in numbers], arrays["sender_scale"])

@@ -11,6 +11,7 @@ from docsieve.store.arrays import write_arrays
 from docsieve.store.digests import file_digest
 from docsieve.store.location import Location
 from docsieve.text.vocabulary import Vocabulary
+from docsieve.text.words import split_words
 from docsieve.training.run import Run
 
 
@@ -37,5 +38,5 @@ def average_texts(run: Run, vocabulary: Location, word_vectors: Location, *split
 
 
 def _average(folder: Location, vocabulary: Location, word_vectors: Location, shard: Shard) -> None:
-    vectors = MeanVectors(Vocabulary.read(vocabulary), word_vectors)(shard.texts())
+    vectors = MeanVectors(Vocabulary.read(vocabulary), word_vectors)(split_words(shard.texts()))
     write_arrays(folder / shard.name, {"vectors": vectors})

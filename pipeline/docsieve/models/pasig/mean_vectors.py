@@ -1,12 +1,11 @@
 """Text vectors without an encoder, for PaSIG's ablation with static word vectors (its Section 4.3)."""
 
 import numpy as np
-import pyarrow as pa
 
 from docsieve.store.arrays import read_arrays
 from docsieve.store.location import Location
 from docsieve.text.vocabulary import Vocabulary
-from docsieve.text.words import split_words
+from docsieve.text.words import Words
 
 
 class MeanVectors:
@@ -16,6 +15,6 @@ class MeanVectors:
         self._vocabulary = vocabulary
         self._vectors = read_arrays(word_vectors)["vectors"].astype(np.float32)
 
-    def __call__(self, texts: pa.Array) -> np.ndarray:
-        counts = self._vocabulary.counts(split_words(texts))
+    def __call__(self, words: Words) -> np.ndarray:
+        counts = self._vocabulary.counts(words)
         return counts @ self._vectors / np.maximum(counts.sum(axis=1), 1)[:, None]

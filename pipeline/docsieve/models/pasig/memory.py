@@ -10,7 +10,7 @@ from docsieve.encoder.bert import encoder_size
 from docsieve.encoder.pretrained import pretrained
 from docsieve.engine.choice import RayOnDemand
 from docsieve.errors import DocsieveError
-from docsieve.text.vocabulary import count_words
+from docsieve.text.vocabulary import word_occurrences
 from docsieve.text.words import split_words
 from docsieve.training.run import Run
 
@@ -21,7 +21,7 @@ _SAMPLE = 2000
 
 
 def refuse_too_large(run: Run) -> None:
-    if run.settings.model != "pasig":
+    if run.settings.model == "pasig-s":
         return
     needed = whole_graph_bytes(run.settings, run.corpus.rows("train"), _edges_per_text(run), _width(run))
     if needed < _ALWAYS_FITS:
@@ -47,7 +47,7 @@ def whole_graph_bytes(settings: Settings, texts: int, edges_per_text: float, wid
 
 def _edges_per_text(run: Run) -> float:
     texts = run.corpus.shards["train"][0].texts()[:_SAMPLE]
-    return float(count_words(split_words(texts))["texts"].to_numpy().sum() / len(texts))
+    return len(word_occurrences(split_words(texts))) / len(texts)
 
 
 def _width(run: Run) -> int:

@@ -84,3 +84,15 @@ def _same_label_share(
         agreeing = np.bincount(centre, distinct & (labels[part[centre]] == labels[other]))
         shares.extend(agreeing[reached > 0] / reached[reached > 0])
     return float(np.mean(shares)) if shares else None
+
+
+@dataclass(frozen=True)
+class TextEdgeScores:
+    """PaSIG's Table 8."""
+
+    threshold: float | None
+    """The cosine that best tells which pairs of validation texts share a label. None if there are no such pairs."""
+    accuracy: float | None
+    """On those pairs, half of which share a label."""
+    hit_rates: dict[str, float | None]
+    """For each split, the share of the edges into its texts that come from a text with the same label."""

@@ -12,11 +12,12 @@ from torch import Tensor
 
 from docsieve.config.settings import Settings
 from docsieve.models.pasig.graph import TextGraph
-from docsieve.models.pasig.inference import CachedPaSIG
+from docsieve.models.pasig.inference import CachedPaSIG, PasigDescription
 from docsieve.models.pasig.network import PaSIG
 from docsieve.models.pasig.sampler import Sampler
 from docsieve.models.pasig.subgraph import Subgraph
 from docsieve.progress import Report
+from docsieve.store.arrays import write_arrays
 from docsieve.store.location import Location
 from docsieve.training.device import best_device
 from docsieve.training.loop import Plan, fit
@@ -53,16 +54,23 @@ class PasigTraining:
         self.batch_size = settings.gnn.batch_size if self.sampler else graph.texts
         self._latest: tuple[np.ndarray, Subgraph] | None = None  # On the whole graph, every step has the same one.
         torch.manual_seed(settings.seed)
-        self.model = PaSIG(settings.gnn, features.shape[1], classes).to(self.device)
+        self.model = PaSIG(settings.gnn, features.shape[1], classes, self.device)
 
-    def run(self, folder: Location, report: Report) -> CachedPaSIG:
+    def run(self, folder: Location, report: Report) -> None:
         gnn = self.settings.gnn
         steps = math.ceil(self.graph.texts / self.batch_size)
         patience = gnn.patience and max(math.ceil(gnn.patience / steps), 2)
         optimizer = torch.optim.Adam(self.model.parameters(), gnn.learning_rate, fused=True)
-        plan = Plan(gnn.epochs, patience, self.settings.seed, calibrated_later=self.settings.uses_evidence)
+        plan = Plan(gnn.epochs, patience, self.settings.seed, calibrated_later=self.settings.uses_ngrams)
         fit(self, optimizer, plan, folder, report)
-        return self.cached()
+
+    def write(self, file: Location) -> None:
+        """For `CachedPaSIG.read`."""
+        cached = self.cached()
+        tensors = {**self.model.state_dict(), **{f"messages.{n}": sent for n, sent in enumerate(cached.messages)}}
+        write_arrays(
+            file, {name: own.cpu().numpy() for name, own in tensors.items()} | {"sender_scale": cached.sender_scale}
+        )
 
     def batches(self, random: np.random.Generator) -> list[np.ndarray]:
         rows = random.permutation(self.graph.texts) if self.sampler else np.arange(self.graph.texts)
@@ -73,15 +81,18 @@ class PasigTraining:
             self._latest = rows, self._around(self.graph.words + rows, self.settings.gnn.depth, seed)
         yield summed_loss(self.model(self._latest[1]), self.labels[rows])
 
+    @torch.no_grad()
     def validation_logits(self, rows: np.ndarray) -> Tensor:
-        return self.cached().logits(self.validation.features[rows], self.validation.edges[rows])
+        return self.cached().states(self.validation.features[rows], self.validation.edges[rows])
 
     @torch.no_grad()
     def cached(self) -> CachedPaSIG:
         """The model as it stands, ready for unseen texts."""
         pieces = [self.model.messages(subgraph, count) for subgraph, count in self._sender_subgraphs]
         messages = [torch.cat(layer) for layer in zip(*pieces, strict=True)]
-        return CachedPaSIG(self.settings, self.model, messages, self.graph.scale[: self.senders])
+        return CachedPaSIG(
+            PasigDescription.of(self.settings), self.model.equations, messages, self.graph.scale[: self.senders]
+        )
 
     @cached_property
     def _sender_subgraphs(self) -> list[tuple[Subgraph, int]]:

@@ -10,7 +10,7 @@ from docsieve.models.pasig.word_edges import pmi_edges
 from docsieve.store.arrays import write_sparse
 from docsieve.store.location import Location
 from docsieve.text.vocabulary import Vocabulary
-from docsieve.text.words import Splitter, Words
+from docsieve.text.words import Splitter
 from docsieve.training.run import Run
 
 
@@ -31,7 +31,7 @@ def _count(
     vocabulary = Vocabulary.read(file)
 
     def known_words(shard: Shard) -> tuple[np.ndarray, np.ndarray]:
-        owners, ids = vocabulary.ids(Words.of(split(shard.texts())))
+        owners, ids = vocabulary.ids(split(shard.texts()))
         return ids, np.bincount(owners, minlength=shard.rows)
 
     ids, lengths = map(np.concatenate, zip(*map(known_words, shards), strict=True))

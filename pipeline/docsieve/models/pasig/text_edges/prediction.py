@@ -3,19 +3,18 @@
 import pyarrow as pa
 from scipy.sparse import csr_array
 
-from docsieve.config.settings import Settings
 from docsieve.encoder.tokens import Tokenizer, TokenLists
 from docsieve.encoder.torch_model import Encoder
 from docsieve.models.pasig.text_edges.index import TextIndex
-from docsieve.store.location import Location
+from docsieve.models.sources import Files
 
 
 class SimilarTexts:
-    def __init__(self, folder: Location, settings: Settings) -> None:
-        self._tokenizer = Tokenizer(folder / "encoder", settings.encoder.max_tokens)
-        self._encoder = Encoder(folder / "encoder")
-        self._index = TextIndex.read(folder / "index.safetensors", settings.text_edges.neighbours)
-        self._weight: float = (folder / "weight.json").read_json()
+    def __init__(self, files: Files, neighbours: int, max_tokens: int) -> None:
+        self._tokenizer = Tokenizer(files["text_edges/encoder"], max_tokens)
+        self._encoder = Encoder(files["text_edges/encoder"])
+        self._index = TextIndex.read(files["text_edges/index.safetensors"], neighbours)
+        self._weight: float = files["text_edges/weight.json"].read_json()
 
     def __call__(self, texts: pa.Array) -> csr_array:
         """The paper's F [texts, training texts]."""

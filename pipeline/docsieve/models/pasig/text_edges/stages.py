@@ -12,7 +12,7 @@ from docsieve.config.settings import Settings
 from docsieve.corpus.shards import Corpus, Shard
 from docsieve.encoder.stages import encode_texts, read_tokens, read_vectors, tokenise
 from docsieve.errors import DocsieveError
-from docsieve.evaluation.training_result import TextEdgeScores
+from docsieve.models.pasig.statistics import TextEdgeScores
 from docsieve.models.pasig.text_edges.pairs import TextPairs, draw_pairs
 from docsieve.progress import Report
 from docsieve.store.arrays import read_arrays, read_sparse, write_arrays, write_sparse
@@ -39,7 +39,7 @@ class TextEdges:
 
     @property
     def files(self) -> dict[str, Location]:
-        """For `classifier.text_edges.SimilarTexts`."""
+        """For `SimilarTexts`."""
         files = {"encoder": self.tuned / "encoder", "index.safetensors": self.index, "weight.json": self.weight}
         return {f"text_edges/{name}": file for name, file in files.items()}
 
