@@ -13,7 +13,7 @@ import toy
 from docsieve import DocsieveError
 from docsieve.config.loading import resolve
 from docsieve.encoder import choice
-from docsieve.encoder.candidates import Candidate
+from docsieve.encoder.candidates import Candidate, Shortlist
 from docsieve.encoder.choice import choose_encoder
 from docsieve.encoder.language import foreign_share
 from docsieve.encoder.probing import held_out_scores, leave_one_out
@@ -38,8 +38,7 @@ def encoders(encoder, tmp_path_factory):
 @pytest.fixture
 def choose(cache, tmp_path, monkeypatch):
     def choose(english, rows=None, *, multilingual=(), test=(), frozen=False, **changes):
-        monkeypatch.setattr(choice, "ENGLISH", tuple(english))
-        monkeypatch.setattr(choice, "MULTILINGUAL", tuple(multilingual))
+        monkeypatch.setattr(choice, "SMALL", Shortlist(tuple(english), tuple(multilingual)))
         monkeypatch.setattr(choice, "english_words", lambda: WORDS)
         held_out = {"validation": toy.rows(5, 1), "test": test or toy.rows(5, 2)} if test else {}
         corpus = labelled.read(toy.write_corpus(tmp_path / "data", train=rows or toy.hard_rows(300), **held_out))
@@ -63,15 +62,15 @@ def test_a_costlier_encoder_wins_by_a_large_gain_and_the_log_says_so(choose, enc
     assert json.loads(json.dumps(asdict(chosen.record), allow_nan=False))["encoders"][1]["cost"] == 2
 
 
-def test_without_a_gain_the_cheaper_encoder_wins_whatever_its_prior(choose, encoders):
-    chosen = choose([Candidate(encoders["good"], 1), Candidate(encoders["twin"], 2, prior=3)])
+def test_without_a_gain_the_cheaper_encoder_wins(choose, encoders):
+    chosen = choose([Candidate(encoders["good"], 1), Candidate(encoders["twin"], 2, favourite=True)])
     assert chosen.settings.name == encoders["good"]
 
 
-def test_a_few_labels_leave_the_choice_to_the_prior_and_allow_a_larger_frozen_encoder(choose, encoders):
-    english = [Candidate(encoders["good"], 1, larger=Candidate(encoders["twin"], 6.5, prior=3))]
-    assert choose(english, toy.hard_rows(12), frozen=True).settings.name == encoders["twin"]
-    assert outcomes(choose(english, toy.hard_rows(12))) == ["chosen"]
+def test_with_few_labels_the_favourite_wins_unless_it_is_clearly_worse(choose, encoders):
+    for favourite, texts, expected in [("twin", 12, "twin"), ("blind", 150, "good")]:
+        english = [Candidate(encoders["good"], 1), Candidate(encoders[favourite], 2, favourite=True)]
+        assert choose(english, toy.hard_rows(texts), frozen=True).settings.name == encoders[expected]
 
 
 def test_an_encoder_that_cannot_win_is_not_downloaded(choose, encoders, caplog):

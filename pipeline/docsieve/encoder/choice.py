@@ -6,14 +6,15 @@ with the corpus. Only training rows are scored.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 import numpy as np
 
 from docsieve.config.encoder import AUTO, EncoderSettings
 from docsieve.corpus.shards import sample_rows
-from docsieve.encoder.candidates import ENGLISH, MULTILINGUAL, Candidate
+from docsieve.encoder.candidates import BASE, SMALL, Candidate, Shortlist
 from docsieve.encoder.language import foreign_share
 from docsieve.encoder.pretrained import english_words, pretrained
 from docsieve.encoder.probing import Reading, probe
@@ -36,6 +37,7 @@ _PRIOR_SPREAD = 4
 _LOWEST_PRICE, _HIGHEST_PRICE = 0.3, 3.3
 _READING_SPREAD, _LONGER_PRIOR, _PASSAGE_PRIOR = 1, 1, -0.2
 
+_DOUBT = 1.5  # Standard errors.
 _HALF_PRICE_TOKENS = 1_000_000
 _PRICE_FACTORS = {"fast": 2, "best": 0}
 
@@ -70,16 +72,15 @@ class EncoderChoice:
     """None when a file of word vectors takes the encoder's place."""
 
 
-def choose_encoder(run: Run, *, frozen: bool = False, unlabelled: int = 0) -> EncoderChoice:
+def choose_encoder(run: Run, *, frozen: bool = False) -> EncoderChoice:
     """Settle what `run.settings.encoder` leaves open, and log the reasons.
 
-    `frozen` says that it will not be fine-tuned, whatever the settings say, and `unlabelled` how many texts it will
-    encode besides the labelled ones.
+    `frozen` says that it will not be fine-tuned, whatever the settings say.
     """
     given = run.settings.encoder
     if run.settings.words.vectors:
         return EncoderChoice(given, None)
-    chooser = _Chooser(run, frozen or not run.settings.finetune.enabled, unlabelled)
+    chooser = _Chooser(run, frozen or not run.settings.finetune.enabled)
     name, reason, encoders = chooser.encoder() if given.name == AUTO else (given.name, "The settings name it.", [])
     folder = pretrained(run.cache, name)
     reading, readings = chooser.reading(folder)
@@ -103,13 +104,17 @@ class _Contest:
     values: dict[str, float] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)
 
-    def enter(self, option: str, scores: np.ndarray, cost: float, prior: float) -> None:
+    def enter(self, option: str, scores: np.ndarray, cost: float, prior: float = 0, *, favoured: bool = False) -> None:
+        """A `favoured` option gets the benefit of the doubt, and any other is drawn towards its `prior` gain."""
         self.scores[option], self.costs[option] = scores, cost
         gains = 100 * (scores - next(iter(self.scores.values())))
         # As if one more text had changed sides: a few texts may agree by chance.
         noise = (gains.var() + 100**2 / len(gains)) / len(gains)
-        trust = self.prior_spread**2 / (self.prior_spread**2 + noise) if len(self.scores) > 1 else 0
-        self.values[option] = prior + trust * (gains.mean() - prior) - self.price * math.log2(cost)
+        trust = self.prior_spread**2 / (self.prior_spread**2 + noise)
+        gain = gains.mean() + _DOUBT * math.sqrt(noise) if favoured else prior + trust * (gains.mean() - prior)
+        if len(self.scores) == 1:
+            gain = 0
+        self.values[option] = gain - self.price * math.log2(cost)
 
     def skip(self, option: str, cost: float, why: str) -> None:
         self.costs[option], self.skipped[option] = cost, why
@@ -141,23 +146,23 @@ class _Contest:
 
 
 class _Chooser:
-    def __init__(self, run: Run, frozen: bool, unlabelled: int) -> None:
+    def __init__(self, run: Run, frozen: bool) -> None:
         self.run, self.given, self.frozen = run, run.settings.encoder, frozen
-        self.labelled = run.corpus.rows("train")
-        wanted = max(self.labelled // (15 if frozen else 5), _TEXTS_PER_CLASS * len(run.corpus.labels), _FEWEST_TEXTS)
-        self.rows = sample_rows(self.labelled, min(wanted, _MOST_TEXTS))
+        labelled = run.corpus.rows("train")
+        wanted = max(labelled // (15 if frozen else 5), _TEXTS_PER_CLASS * len(run.corpus.labels), _FEWEST_TEXTS)
+        self.rows = sample_rows(labelled, min(wanted, _MOST_TEXTS))
         self.texts = run.corpus.texts("train", self.rows)
         each = np.mean([min(len(text.encode()) / 4.5, self.given.max_tokens) for text in self.texts.to_pylist()])
-        tokens = float(each) * (self.labelled + unlabelled)
+        tokens = float(each) * labelled
         price = _LOWEST_PRICE + (_HIGHEST_PRICE - _LOWEST_PRICE) * tokens / (tokens + _HALF_PRICE_TOKENS)
         self.price = price * _PRICE_FACTORS.get(run.settings.preset, 1)
         self.probes = run.settings.model != "iigat"  # IIGAT takes only the encoder's table of token vectors.
 
     def encoder(self) -> tuple[str, str, list[Trial]]:
         """Its name, the reason, and what was tried."""
-        shortlist, language = self._shortlist()
+        languages, language = self._languages()
         if not self.probes:
-            return shortlist[0].name, f"{language} IIGAT uses only its token vectors.", []
+            return languages(SMALL)[0].name, f"{language} IIGAT uses only its token vectors.", []
         contest, missing, preset = _Contest(self.price, _PRIOR_SPREAD), [], self.run.settings.preset
 
         def enter(candidates: Sequence[Candidate]) -> None:
@@ -173,20 +178,17 @@ class _Chooser:
                     continue
                 title, reading = f"Trying {candidate.name}", Reading(_PROBE_TOKENS)
                 (scores,) = probe(self.run, title, folder, self.pooling(folder), self.rows, [reading])
-                contest.enter(candidate.name, scores, candidate.cost, candidate.prior)
+                favoured = candidate.favourite and self.frozen and preset != "fast"
+                contest.enter(candidate.name, scores, candidate.cost, favoured=favoured)
 
-        enter([small.larger or small for small in shortlist] if preset == "best" else shortlist)
-        if not contest.values:
-            others = shortlist if self.given.multilingual else (*shortlist, *MULTILINGUAL, *ENGLISH)
-            enter([other for other in dict.fromkeys(others) if other.name not in contest.skipped])
+        substitutes = SMALL.multilingual if self.given.multilingual else SMALL.both
+        for candidates in (languages(BASE if preset == "best" else SMALL), languages(SMALL), substitutes):
+            if not contest.values:
+                enter([candidate for candidate in candidates if candidate.name not in contest.skipped])
         if not contest.values:
             raise missing[0]
-        if self.frozen and preset == "balanced":  # Fine-tuning a base-size encoder is for a GPU.
-            enter([small.larger for small in shortlist if small.name == contest.leader and small.larger])
-        reason = (
-            f"{language} It has the most accuracy for its cost in a linear probe on {len(self.rows):,} training texts, "
-            f"where twice the cost must gain {self.price:.1f} points."
-        )
+        reason = f"{language} A linear probe on {len(self.rows):,} training texts compared the candidates"
+        reason += f", and twice the cost had to gain {self.price:.1f} points." if self.price else "."
         if missing:
             log.warning("Some encoders could not be downloaded, so the choice is among those at hand. %s", missing[0])
             reason += " The choice was among those at hand, as others could not be downloaded."
@@ -222,15 +224,15 @@ class _Chooser:
     def pooling(self, encoder: Location) -> Pooling:
         return self.given.pooling if "pooling" in self.given.model_fields_set else Usage.read(encoder).pooling
 
-    def _shortlist(self) -> tuple[Sequence[Candidate], str]:
-        """The small encoders that can read the texts, and a sentence on why."""
+    def _languages(self) -> tuple[Callable[[Shortlist], Sequence[Candidate]], str]:
+        """What picks from a shortlist the encoders that can read the texts, and a sentence on why."""
         if self.given.multilingual:
-            return MULTILINGUAL, "A multilingual encoder was asked for."
+            return attrgetter("multilingual"), "A multilingual encoder was asked for."
         share = foreign_share(self.texts.to_pylist(), english_words())
         if share < _SOME_FOREIGN:
-            return ENGLISH, "The texts are in English."
-        shortlist = MULTILINGUAL if share >= _MUCH_FOREIGN else sorted(ENGLISH + MULTILINGUAL, key=lambda c: c.cost)
-        return shortlist, f"{share:.0%} of the texts are not in English."
+            return attrgetter("english"), "The texts are in English."
+        part = "multilingual" if share >= _MUCH_FOREIGN else "both"
+        return attrgetter(part), f"{share:.0%} of the texts are not in English."
 
 
 def _describe(reading: Reading) -> str:
