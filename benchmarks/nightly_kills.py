@@ -37,7 +37,7 @@ def kill_on_ray(model: str, root: Path) -> None:
     for victim in ("actor", "driver"):
         command = ["classify", model, str(root / "in"), "--out", str(root / victim), "--engine", "ray"]
         driver = psutil.Popen([sys.executable, "-m", "docsieve", *command], stdout=subprocess.DEVNULL)
-        while len(list((root / victim).glob("_docsieve/checkpoints/*.predictions"))) < 3:
+        while len(list((root / victim).glob("_docsieve/checkpoints/[!.]*"))) < 3:
             assert driver.poll() is None
             time.sleep(0.05)
         children = driver.children(recursive=True)

@@ -17,17 +17,11 @@ from docsieve.store.location import Location
 from nightly.nights import difference, documents, night, read, save
 
 LEASE_SECONDS = 5.0
+_STEPS = (Location, "writing"), (Location, "write_in_place"), (locks.FileLock, "check"), (locks.Lease, "check")
 
-# Children start with torch imported, so that a kill lands in the work and not in the imports.
+# Children start with the imports done, so that a kill lands in the work.
 _PROCESSES = multiprocessing.get_context("forkserver")
-_PROCESSES.set_forkserver_preload(
-    [
-        "docsieve.workflows.classify",
-        "docsieve.models.pasig.prediction",
-        "transformers.models.bert.modeling_bert",
-        "pandas",
-    ]
-)
+_PROCESSES.set_forkserver_preload(["docsieve.workflows.classify", "docsieve.classifier.classifier", "numba"])
 
 
 class Trials:
@@ -93,13 +87,13 @@ class Trials:
 
 def _run(model, root, out, environment, steps):
     def counted(method):
-        def wrapper(self):
+        def wrapper(*arguments, **named):
             steps.value += 1
-            return method(self)
+            return method(*arguments, **named)
 
         return wrapper
 
-    for owner, name in ((Location, "writing"), (locks.FileLock, "check"), (locks.Lease, "check")):
+    for owner, name in _STEPS:
         setattr(owner, name, counted(getattr(owner, name)))
     os.environ.update(environment)
     tasks.TASK_BYTES, locks.LEASE_SECONDS = 30_000, LEASE_SECONDS

@@ -58,3 +58,16 @@ def difference(root, out, other):
     largest = abs(first["confidence"].to_numpy() - second["confidence"].to_numpy()).max(initial=0)
     assert largest < 1e-5
     return float(largest)
+
+
+def retired(root, folder="predictions"):
+    """The rows that are set aside, the oldest run's first."""
+    listed = (Location.of(root) / "out/retired").listing(recursive=True)
+    files = [Location.of(root).at(info.path) for info in listed if info.is_file and f"/{folder}/" in info.path]
+    return [row for file in files for row in file.read_table().to_pylist()]
+
+
+def move(file, target):
+    file, target = Location.of(file), Location.of(target)
+    target.parent.make_dir()
+    file.move_to(target)

@@ -12,10 +12,10 @@ from docsieve.classifier.classifier import Classifier
 from docsieve.classifier.manifest import read_manifest
 from docsieve.errors import DocsieveError
 from docsieve.nightly import tasks
-from docsieve.nightly.output import PREDICTIONS
+from docsieve.nightly.columns import PREDICTIONS
 from docsieve.store.location import Location
-from docsieve.workflows import classify as recipe
-from nightly.nights import difference, documents, ids, night, read, save
+from docsieve.workflows import classify as workflow
+from nightly.nights import difference, documents, ids, night, read, retired, save
 
 
 def test_each_row_gets_the_label_that_the_model_gives_its_text(model, root):
@@ -45,6 +45,7 @@ def test_only_new_and_changed_files_are_classified_and_nothing_is_doubled(model,
     assert ids(root, "rejected") == ["1-2", "2-2"]
 
 
+@pytest.mark.slow
 def test_a_rerun_makes_no_request_per_file(model, bucket, s3_server):
     def requests_in_a_rerun(seeds):
         for seed in seeds:
@@ -76,17 +77,11 @@ def test_the_published_files_outrank_the_ledger(model, tmp_path):
 
 
 def test_results_with_no_rows_are_still_tables(model, tmp_path):
+    (tmp_path / "in").mkdir()
     night(model, tmp_path, allow_empty=True)
     assert read(tmp_path).schema == PREDICTIONS
     for folder in ("predictions", "rejected"):
         assert duckdb.read_parquet(f"{tmp_path}/out/{folder}/*.parquet").fetchall() == []
-
-
-def test_a_file_that_was_emptied_loses_its_predictions(model, tmp_path):
-    save(tmp_path / "in/a.csv", documents(3))
-    night(model, tmp_path)
-    (tmp_path / "in/a.csv").write_bytes(b"")
-    assert (night(model, tmp_path).exit_status, ids(tmp_path)) == (0, [])
 
 
 @settings(derandomize=True, deadline=None, max_examples=15, database=None)
@@ -115,11 +110,12 @@ def test_workers_that_share_a_compressed_file_give_the_rows_of_one(model, tmp_pa
     save(tmp_path / "in/a.jsonl.gz", documents(300, blank_every=7))
     night(model, tmp_path, out="alone")
     plan = tasks.plan_tasks
-    monkeypatch.setattr(tasks, "plan_tasks", lambda files, parallel: plan(files, parallel=True)[::-1])
+    monkeypatch.setattr(tasks, "plan_tasks", lambda *arguments, parallel: plan(*arguments, parallel=True)[::-1])
     night(model, tmp_path)
     difference(tmp_path, "out", "alone")
 
 
+@pytest.mark.ray
 def test_a_large_input_goes_to_ray_and_gives_the_same_rows(model, tmp_path, monkeypatch):
     monkeypatch.setattr(tasks, "TASK_BYTES", 20_000)
     save(tmp_path / "in/a.csv", documents(20, 1, blank_every=7))
@@ -162,22 +158,44 @@ class TestAnotherModel:
         assert night(other_model, root, on_change="reclassify").files_done == 0
         assert read(root)["model"].to_pylist() == [read_manifest(Location.of(other_model)).model_id] * 4
 
-    def test_other_kept_columns_are_refused_whatever_the_flags(self, root, model):
-        with pytest.raises(DocsieveError, match="same --keep"):
-            night(model, root, keep=["text"], on_change="reclassify")
+    @pytest.mark.parametrize(
+        ("options", "says"),
+        [
+            ({"keep": ["text"]}, "--keep was not set, now text"),
+            ({"reading": {"quote": "none"}}, "--quote was not set, now none"),
+            ({"reading": {"header": False}}, "--no-header was not set, now on"),
+        ],
+    )
+    def test_so_are_other_kept_columns_and_other_ways_to_read(self, root, model, options, says):
+        with pytest.raises(DocsieveError, match=says):
+            night(model, root, **options)
+
+    def test_the_answers_that_reclassify_replaces_are_set_aside(self, root, other_model):
+        before = read(root).to_pylist()
+        night(other_model, root, on_change="reclassify")
+        assert retired(root) == before
 
     def test_one_that_replaces_the_folder_midway_is_never_used(self, root, model, other_model, monkeypatch):
         live = shutil.copytree(str(model), root / "model")
-        open_engine = recipe.open_engine
+        open_engine = workflow.open_engine
 
         def replace_then_open(*arguments, **named):
             shutil.copytree(other_model, live, dirs_exist_ok=True)
             return open_engine(*arguments, **named)
 
-        monkeypatch.setattr(recipe, "open_engine", replace_then_open)
+        monkeypatch.setattr(workflow, "open_engine", replace_then_open)
         with pytest.raises(DocsieveError, match="was replaced"):
             night(live, root)
         assert ids(root) == ["1-1", "1-2"]
+
+
+def test_a_rerun_with_nothing_to_do_keeps_the_nights_page(model, tmp_path):
+    save(tmp_path / "in/a.csv", documents(3))
+    (tmp_path / "in/damaged.parquet").write_bytes(b"PAR1")
+    first, again = night(model, tmp_path), night(model, tmp_path)
+    assert first.run in (tmp_path / "out/report.html").read_text()
+    assert json.loads((tmp_path / "out/summary.json").read_text())["run"] == again.run
+    assert night(model, tmp_path, exclude=["damaged.*"]).run in (tmp_path / "out/report.html").read_text()
 
 
 def test_a_first_run_with_a_wrong_option_does_not_bind_the_next(model, tmp_path):

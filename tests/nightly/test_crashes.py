@@ -7,9 +7,9 @@ import pytest
 from docsieve.classifier.classifier import Classifier
 from docsieve.errors import TemporaryError
 from docsieve.nightly import tasks
+from docsieve.nightly.job import Job
 from docsieve.nightly.output import Output
 from docsieve.nightly.publisher import Publisher
-from docsieve.nightly.worker import Job
 from docsieve.store.location import Location
 from docsieve.store.locks import FileLock, hold
 from nightly.kills import Trials
@@ -36,13 +36,14 @@ def crash():
     raise Crash
 
 
+@pytest.mark.slow
 def test_kill_9_and_a_rerun_give_the_rows_of_an_undisturbed_run(model, root):
     trials = Trials(model, root)
     for seed in range(2 if root.is_local else 1):
         trials.kill_and_rerun(seed)
 
 
-def test_a_crash_before_any_visible_step_leaves_each_file_all_old_or_all_new(model, tmp_path, monkeypatch):
+def test_a_crash_before_any_visible_step_leaves_each_file_all_old_or_all_new(model, tmp_path, monkeypatch, classified):
     """Each step follows a lock check. The inputs then vanish, so that the next run cannot just redo them."""
     save(tmp_path / "in/a.csv", documents(4, 1, blank_every=2))
     save(tmp_path / "in/b.csv", documents(4, 2, blank_every=2))
@@ -50,6 +51,7 @@ def test_a_crash_before_any_visible_step_leaves_each_file_all_old_or_all_new(mod
     save(tmp_path / "in/a.csv", documents(6, 3, blank_every=3))
     save(tmp_path / "in/b.csv", documents(6, 4))
     monkeypatch.setattr("docsieve.nightly.output.THREADS", 1)
+    (tmp_path / "gone").mkdir()
     seen = set()
     for step in itertools.count():
         shutil.rmtree(tmp_path / "out", ignore_errors=True)
@@ -83,6 +85,35 @@ def test_a_run_resumes_within_one_large_file(model, tmp_path, monkeypatch, name)
     assert night(model, tmp_path).predicted == sum(counts) == 288
     difference(tmp_path, "out", "undisturbed")
     assert not list((tmp_path / "out/_docsieve/checkpoints").iterdir())
+
+
+def test_a_damaged_checkpoint_is_made_again(model, tmp_path, monkeypatch):
+    monkeypatch.setattr("docsieve.corpus.batches.BATCH_ROWS", 10)
+    save(tmp_path / "in/a.jsonl", documents(30))
+    night(model, tmp_path, out="undisturbed")
+    before_call(monkeypatch, Job, "stage", 0, crash)
+    with pytest.raises(Crash):
+        night(model, tmp_path)
+    emptied, cut, changed = (tmp_path / "out/_docsieve/checkpoints").iterdir()
+    emptied.write_bytes(b"")
+    cut.write_bytes(cut.read_bytes()[:-8])
+    changed.write_bytes(changed.read_bytes().replace(b"0-", b"9-"))
+    night(model, tmp_path)
+    difference(tmp_path, "out", "undisturbed")
+
+
+def test_a_busy_store_asks_for_a_retry_and_the_other_files_are_done(model, tmp_path, monkeypatch):
+    def busy():
+        raise OSError("AWS Error SLOW_DOWN during GetObject operation: Please reduce your request rate.")
+
+    save(tmp_path / "in/a.parquet", documents(2, 1))
+    save(tmp_path / "in/b.parquet", documents(2, 2))
+    opening = Location.open
+    with monkeypatch.context() as patch:
+        patch.setattr(Location, "open", lambda self: busy() if self.name == "a.parquet" else opening(self))
+        summary = night(model, tmp_path)
+    assert (summary.exit_status, summary.failures[0].retry, ids(tmp_path)) == (75, True, ["2-1", "2-2"])
+    assert night(model, tmp_path).exit_status == 0
 
 
 def test_checkpoints_of_an_older_version_of_a_file_are_not_used(model, tmp_path, monkeypatch):

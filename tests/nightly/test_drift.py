@@ -7,7 +7,7 @@ import pytest
 from docsieve.nightly.drift import Profile, measure_drift
 
 
-def classified(count, seed, *, labels=8, skew=1.0, sureness=8.0, length=80, unknown=0.05):
+def classified(count, seed, *, labels=8, skew=1.0, sureness=8.0, length=80, unknown=0.05, foreign=0.03):
     generator = np.random.default_rng(seed)
     weights = 1 / np.arange(1, labels + 1) ** skew
     words = generator.geometric(1 / length, count)
@@ -17,6 +17,7 @@ def classified(count, seed, *, labels=8, skew=1.0, sureness=8.0, length=80, unkn
             "certainty": generator.beta(sureness, 1, count).astype(np.float32),
             "length": words,
             "unknown_words": generator.binomial(words, unknown),
+            "foreign": generator.random(count) < foreign,
         }
     )
 
@@ -53,12 +54,30 @@ def test_a_small_change_raises_no_alert_however_significant():
         ({"sureness": 2.0}, "confidence", "confidence under"),
         ({"length": 25}, "length", "fewer than"),
         ({"unknown": 0.2}, "unknown_words", "are unknown"),
+        ({"length": 300}, "length", "words or more"),
+        ({"foreign": 0.13}, "foreign", "like none of the classes"),
     ],
 )
 def test_the_alert_names_what_moved(change, name, says):
     found = drift(classified(300, 0), classified(1000, 1, **change))
     moved = max(found.signals, key=lambda signal: signal.shift)
     assert found.alert and moved.name == name and says in moved.change
+
+
+def test_a_change_is_told_in_a_plain_sentence():
+    before, now = classified(200, 0, foreign=0), classified(200, 0, foreign=1)
+    assert (
+        drift(before, now).signals[-1].change
+        == "100% of the texts look like none of the classes, against 0% in validation."
+    )
+    assert not drift(now, before).alert
+
+
+def test_a_model_that_cannot_tell_foreign_texts_has_no_share_and_no_signal():
+    table = classified(200, 0).drop_columns("foreign")
+    blind = table.append_column("foreign", pa.nulls(200, pa.bool_()))
+    assert Profile.of(blind).foreign_share is None
+    assert "foreign" not in [signal.name for signal in drift(table, classified(200, 1, foreign=1)).signals]
 
 
 def test_a_handful_of_documents_is_not_judged():

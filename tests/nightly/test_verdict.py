@@ -1,8 +1,11 @@
 import gzip
 
+import boto3
 import pytest
 
 from nightly.nights import documents, ids, night, save
+
+pytestmark = pytest.mark.usefixtures("classified")
 
 
 @pytest.fixture
@@ -51,6 +54,13 @@ def test_a_truncated_file_is_named_publishes_nothing_and_is_tried_again(model, t
         assert ids(tmp_path) == ["0-1", "0-2"]
     cut.write_bytes(whole)
     assert night(model, tmp_path).predicted == 2000
+
+
+@pytest.mark.slow
+def test_a_key_that_cannot_be_addressed_fails_alone(model, bucket):
+    boto3.client("s3").put_object(Bucket=bucket.removeprefix("s3://"), Key="in//a.csv", Body=b"text\nlate\n")
+    save(f"{bucket}/in/b.csv", documents(2))
+    assert (night(model, bucket).exit_status, ids(bucket)) == (3, ["0-1", "0-2"])
 
 
 def test_drift_fails_a_run_only_on_request_and_then_also_its_retry(model, tmp_path):

@@ -1,4 +1,4 @@
-"""Write the predictions as one CSV or JSON Lines file, in input order."""
+"""Write the predictions as one CSV, JSON Lines or Parquet file, in input order."""
 
 from argparse import ArgumentParser, Namespace
 
@@ -7,12 +7,12 @@ from docsieve.commands.outcome import Outcome
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("out", metavar="OUT", help="the folder that `docsieve classify` wrote")
-    parser.add_argument("file", metavar="FILE", help="ends in .csv or .jsonl")
+    parser.add_argument("file", metavar="FILE", help="ends in .csv, .jsonl or .parquet")
 
 
 def run(args: Namespace) -> Outcome:
-    from docsieve.nightly.export import export
     from docsieve.store.location import Location
+    from docsieve.workflows.export import export
 
     file = Location.of(args.file)
     rows = export(Location.of(args.out), file)

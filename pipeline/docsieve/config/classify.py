@@ -16,10 +16,14 @@ class ClassifyOptions(Section):
     """The `ReadSettings` that the user gave. The columns default to the model's."""
     keep: tuple[str, ...] = ()
     """Input columns to carry into the predictions."""
+    keep_all: bool = False
+    """Carry every input column into the predictions, in its own type."""
     exclude: tuple[str, ...] = ()
     """Globs of input files to leave out."""
     allow_empty: bool = False
     """An input that matches no file is no error."""
+    prune: bool = False
+    """Retire the results of every input that is gone."""
     on_change: OnChange = "refuse"
     """What to do about results that another model, or other options, produced."""
     max_rejected: float = Field(default=0.1, ge=0, le=1)

@@ -1,12 +1,14 @@
-"""Do tonight's documents look like the validation texts? Judged from four histograms, which hold no text."""
+"""Do tonight's documents look like the validation texts? Judged from histograms, which hold no text."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from docsieve.corpus.arrays import to_numpy
 
 FORMAT = 1
 PROFILE_FILE = "profile.json"
@@ -25,10 +27,13 @@ EDGES = {
 }
 """For each measure, bin i holds the values from edge i - 1 up to, but not including, edge i."""
 
-_BELOW = {
-    "confidence": "Predictions with a confidence under {:g}",
-    "length": "Texts of fewer than {:.0f} words",
-    "unknown_words": "Texts in which under {:.1%} of the words are unknown",
+_BELOW_AND_ABOVE = {
+    "confidence": ("have a confidence under {:.0%}", "have a confidence of {:.0%} or more"),
+    "length": ("have fewer than {:.0f} words", "have {:.0f} words or more"),
+    "unknown_words": (
+        "are ones in which under {percent:g}% of the words are unknown",
+        "are ones in which at least {percent:g}% of the words are unknown",
+    ),
 }
 
 
@@ -40,39 +45,55 @@ class Profile:
     bins: dict[str, np.ndarray] = field(
         default_factory=lambda: {name: np.zeros(len(edges) + 1, np.int64) for name, edges in EDGES.items()}
     )
+    foreign: np.ndarray = field(default_factory=lambda: np.zeros(2, np.int64))
+    """How many look like none of the classes, and how many look like one. Both are 0 if the model cannot tell."""
 
     @classmethod
     def of(cls, classified: pa.Table) -> Profile:
         """From what `Classifier.classify` returns."""
-        words, labels = classified["length"].to_numpy(), classified["label"]
-        values = {
-            "confidence": classified["certainty"].to_numpy(),
-            "length": words,
-            "unknown_words": classified["unknown_words"].to_numpy() / np.maximum(words, 1),
-        }
-        labels = pc.list_flatten(labels) if pa.types.is_list(labels.type) else labels
-        return cls(Counter(labels.to_pylist()), {name: _histogram(name, found) for name, found in values.items()})
+        if not len(classified):
+            return cls()
+        certainty, words, unknown = (
+            to_numpy(classified[name].combine_chunks()) for name in ("certainty", "length", "unknown_words")
+        )
+        values = {"confidence": certainty, "length": words, "unknown_words": unknown / np.maximum(words, 1)}
+        labels = classified["label"]
+        counted = pc.value_counts(pc.list_flatten(labels) if pa.types.is_list(labels.type) else labels)
+        names, counts = (column.to_pylist() for column in counted.flatten())
+        bins = {name: _histogram(name, found) for name, found in values.items()}
+        profile = cls(Counter(dict(zip(names, counts, strict=True))), bins)
+        if "foreign" in classified.column_names:
+            flags = classified["foreign"]
+            profile.foreign[0] = count_true(flags)
+            profile.foreign[1] = len(flags) - flags.null_count - profile.foreign[0]
+        return profile
 
     def with_certainty(self, certainty: np.ndarray | None) -> Profile:
         """Shortcuts change how sure the model is, so tonight is compared with validation answered in the same way."""
         if certainty is None:
             return self
-        return Profile(self.labels, self.bins | {"confidence": _histogram("confidence", certainty)})
+        return replace(self, bins=self.bins | {"confidence": _histogram("confidence", certainty)})
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Profile:
-        return cls(Counter(stored["labels"]), {name: np.array(stored[name], np.int64) for name in EDGES})
+        bins = {name: np.array(stored[name], np.int64) for name in EDGES}
+        return cls(Counter(stored["labels"]), bins, np.array(stored.get("foreign", (0, 0)), np.int64))
 
     def to_json(self) -> dict[str, Any]:
         bins = {name: counts.tolist() for name, counts in self.bins.items()}
-        return {"format": FORMAT, "labels": dict(self.labels.most_common()), **bins}
+        return {"format": FORMAT, "labels": dict(self.labels.most_common()), **bins, "foreign": self.foreign.tolist()}
 
     def __add__(self, other: Profile) -> Profile:
-        return Profile(self.labels + other.labels, {name: self.bins[name] + other.bins[name] for name in EDGES})
+        bins = {name: self.bins[name] + other.bins[name] for name in EDGES}
+        return Profile(self.labels + other.labels, bins, self.foreign + other.foreign)
 
     @property
     def documents(self) -> int:
         return int(self.bins["length"].sum())
+
+    @property
+    def foreign_share(self) -> float | None:
+        return round(float(self.foreign[0] / self.foreign.sum()), 4) if self.foreign.any() else None
 
     def confidence_by_tenth(self) -> dict[str, int]:
         tenths = np.searchsorted(np.arange(1, 10) / 10, [0, *EDGES["confidence"]], side="right")
@@ -104,28 +125,42 @@ def measure_drift(validation: Profile, tonight: Profile) -> Drift:
         return Drift(False, tonight.documents, [])
     labels = sorted(validation.labels | tonight.labels)
     before, now = (np.array([profile.labels[label] for label in labels]) for profile in (validation, tonight))
-    subjects = [f'Texts labelled "{label}"' for label in labels]
-    signals = [_compare("labels", before, now, subjects)] if before.any() and now.any() else []
+    signals = []
+    if before.any() and now.any():
+        signals.append(_compare("labels", before, now, [f'are labelled "{label}"' for label in labels]))
     for name, edges in EDGES.items():
-        subjects = [_BELOW[name].format(edge) for edge in edges]
-        signals.append(_compare(name, validation.bins[name], tonight.bins[name], subjects))
+        below, above = ([way.format(edge, percent=100 * edge) for edge in edges] for way in _BELOW_AND_ABOVE[name])
+        signals.append(_compare(name, validation.bins[name], tonight.bins[name], below + above))
+    if validation.foreign.any() and tonight.foreign.any():
+        signals.append(_compare("foreign", validation.foreign, tonight.foreign, ["look like none of the classes"]))
     return Drift(any(signal.alert for signal in signals), tonight.documents, signals)
+
+
+def count_true(flags: pa.ChunkedArray) -> int:
+    return sum(chunk.true_count for chunk in flags.chunks)
 
 
 def _histogram(name: str, values: np.ndarray) -> np.ndarray:
     return np.bincount(np.searchsorted(EDGES[name], values, side="right"), minlength=len(EDGES[name]) + 1)
 
 
-def _compare(name: str, before: np.ndarray, now: np.ndarray, subjects: list[str]) -> Signal:
-    """Total variation for labels and Kolmogorov-Smirnov for the rest, against draws from the pooled histogram."""
-    ordered = name in EDGES
+def _compare(name: str, before: np.ndarray, now: np.ndarray, traits: list[str]) -> Signal:
+    """Against draws from the pooled histogram. Each of `traits` describes a group of documents.
 
-    def shares(counts: np.ndarray) -> np.ndarray:  # [..., bins] -> [..., subjects]
-        return (counts.cumsum(-1)[..., :-1] if ordered else counts) / counts.sum(-1, keepdims=True)
+    The distance is total variation for labels. For the rest it is the largest rise in any group's share: for a
+    measure that is the Kolmogorov-Smirnov distance, and for foreign texts only a rise counts.
+    """
+
+    def shares(counts: np.ndarray) -> np.ndarray:  # [..., bins] -> [..., traits]
+        total = counts.sum(-1, keepdims=True)
+        if name not in EDGES:
+            return counts[..., : len(traits)] / total
+        below = counts.cumsum(-1)[..., :-1] / total
+        return np.concatenate([below, 1 - below], axis=-1)
 
     def distance(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        gaps = np.abs(shares(first) - shares(second))
-        return gaps.max(-1) if ordered else gaps.sum(-1) / 2
+        rises = (shares(second) - shares(first)).clip(min=0)
+        return rises.sum(-1) if name == "labels" else rises.max(-1)
 
     generator = np.random.default_rng(0)
     pooled = (before + now) / (before + now).sum()
@@ -133,6 +168,9 @@ def _compare(name: str, before: np.ndarray, now: np.ndarray, subjects: list[str]
     observed = distance(before, now)
     shift = max(0.0, float(observed - by_chance.mean()))
     significant = bool(observed > by_chance.max())
-    largest = int(np.abs(shares(now) - shares(before)).argmax())
-    change = f"{subjects[largest]}: {shares(before)[largest]:.0%} in validation, {shares(now)[largest]:.0%} now."
-    return Signal(name, round(shift, 3), significant, significant and shift >= MIN_SHIFT, change)
+    alert = significant and shift >= (MIN_FOREIGN_SHIFT if name == "foreign" else MIN_SHIFT)
+    changes = shares(now) - shares(before)
+    largest = int(np.argmax(np.abs(changes) if name == "labels" else changes))
+    was, is_now = shares(before)[largest], shares(now)[largest]
+    change = f"{is_now:.0%} of the texts {traits[largest]}, against {was:.0%} in validation."
+    return Signal(name, round(shift, 3), significant, alert, change)

@@ -1,26 +1,28 @@
 """Which input files are done.
 
 The published files are the truth. The ledger file saves reading each one's footer: an entry counts only while a
-listing of `predictions/` shows the size and time that it noted, so a crash cannot leave the two at odds.
+listing of `predictions/` shows the size and time that it noted, so a crash cannot leave the two at odds. A ledger file
+that is lost or damaged is rebuilt from the footers.
 """
 
+import hashlib
 import json
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-import pyarrow.parquet as pq
+import pyarrow as pa
 
 from docsieve.config.classify import OnChange
-from docsieve.corpus.files import InputFile
 from docsieve.errors import DocsieveError
+from docsieve.nightly.history import earlier_summaries
 from docsieve.nightly.output import EMPTY, Output, file_name, in_threads
-from docsieve.nightly.results import FORMAT, Record, read_record
+from docsieve.nightly.results import FORMAT, Origin, Record, holds_rejected_rows, read_record, read_schema
 from docsieve.nightly.setup import Setup
+from docsieve.progress import log
+from docsieve.store.location import Location
 
 Standing = Literal["new", "failed", "passed"]
-
-_FILE = "ledger.json"
+type SizeAndTime = tuple[int, int]
 
 
 @dataclass(slots=True)
@@ -28,8 +30,12 @@ class Entry:
     record: Record
     standing: Standing = "new"
     """The verdict of the last run that counted these rows."""
-    listed: tuple[int, int] | None = None
-    """The published file's size and modification time."""
+    listed: SizeAndTime | None = None
+    """Of the published predictions."""
+    rejected_listed: SizeAndTime | None = None
+    """Of the published rejected rows, when they were last found whole."""
+    returned: int | None = None
+    """While the input is not listed: a bit for each text of its sample that has turned up in a newer file."""
 
     def settle(self, standing: Standing) -> None:
         self.standing = standing
@@ -43,76 +49,119 @@ class Ledger:
     setup: Setup | None = None
     reclassify: bool = False
     """Whether results from another setup are out of date. Stored, so that an interrupted change carries on."""
+    searched_until: str = ""
+    """Files published by this run or an earlier one have been searched for the texts of unlisted inputs."""
     entries: dict[str, Entry] = field(default_factory=dict)
     """By source."""
+    _stored_checksum: str = ""
 
     @classmethod
     def read(cls, output: Output) -> Ledger:
-        ledger = cls(output)
-        if (output.private / _FILE).exists():
-            stored = (output.private / _FILE).read_json()
-            if stored["format"] != FORMAT:
-                raise DocsieveError(f"Another version of docsieve wrote {output.folder}. Use that, or a new --out.")
-            ledger.setup, ledger.reclassify = Setup(**stored["setup"]), stored["reclassify"]
-            for record, standing, listed in stored["entries"]:
-                ledger.entries[record["origin"]["source"]] = Entry(Record.from_json(record), standing, tuple(listed))
+        ledger = cls._load(output) or cls(output)
         ledger._reconcile()
+        if ledger.setup is None and ledger.entries:
+            ledger._recover()
         return ledger
 
     def save(self) -> None:
+        """Writes nothing if nothing has changed."""
         assert self.setup
         if any(entry.listed is None for entry in self.entries.values()):
             self._reconcile()
-        entries = [(entry.record.to_json(), entry.standing, entry.listed) for entry in self.entries.values()]
-        stored = {"format": FORMAT, "setup": self.setup.model_dump(), "reclassify": self.reclassify, "entries": entries}
-        (self.output.private / _FILE).write_bytes(json.dumps(stored).encode())
+        entries = [
+            (entry.record.to_json(), entry.standing, entry.listed, entry.rejected_listed, entry.returned)
+            for entry in self.entries.values()
+        ]
+        state = {"setup": self.setup.model_dump(), "reclassify": self.reclassify, "searched_until": self.searched_until}
+        body = json.dumps({"format": FORMAT, **state, "entries": entries}, separators=(",", ":")).encode()[1:]
+        if (checksum := _checksum(body)) != self._stored_checksum:
+            self.output.ledger.write_bytes(b'{"checksum":"%s",%s' % (checksum.encode(), body))
+            self._stored_checksum = checksum
 
-    def adopt(self, setup: Setup, on_change: OnChange) -> None:
-        """Work with `setup` from now on, unless that would mix results without the user's consent."""
-        if self.entries:
-            with self.output.published(next(iter(self.entries))).predictions.open() as stream:
-                existing, wanted = pq.ParquetFile(stream).schema_arrow, setup.columns
-            if existing.names != wanted.names:
-                raise DocsieveError(
-                    f"{self.output.predictions} has the columns {', '.join(existing.names)}, and this run would write "
-                    f"{', '.join(wanted.names)}. Give the same --keep as before, or a new --out."
-                )
-            if existing.types != wanted.types:
+    def adopt(self, setup: Setup, on_change: OnChange) -> bool:
+        """Work with `setup` from now on, unless that mixes results without consent. Returns whether it is a change."""
+        origins = [entry.record.origin for entry in self.entries.values()]
+        if origins:
+            label = read_schema(self.output.published(origins[0].source).predictions).field("label")
+            if pa.types.is_list(label.type) != setup.several:
                 kinds = ["one label", "lists of labels"][:: 1 if setup.several else -1]
                 raise DocsieveError(
                     f"{self.output.predictions} has {kinds[0]} for each text, and this model gives {kinds[1]}. "
                     "Give a new --out."
                 )
-        changed = self.setup is None or self.setup.key != setup.key
-        mixed = any(entry.record.origin.setup != setup.key for entry in self.entries.values())
-        if changed and mixed and on_change == "refuse":
+        before = self.setup, self.reclassify
+        current = self.setup.key if self.setup else origins and self._latest().setup
+        if current != setup.key and on_change == "refuse" and any(origin.setup != setup.key for origin in origins):
             changes = "; ".join(setup.changes_from(self.setup)) if self.setup else "another model or other options"
             raise DocsieveError(
                 f"The results in {self.output.folder} were made differently: {changes}. "
                 "Add --reclassify to replace them, or --only-new to keep them and classify only new files."
             )
-        if changed or on_change != "refuse":
+        if current != setup.key or on_change != "refuse":
             self.reclassify = on_change == "reclassify"
         self.setup = setup
+        return before != (self.setup, self.reclassify)
 
-    def pending(self, files: Sequence[InputFile]) -> list[InputFile]:
-        return [file for file in files if not self._is_done(file)]
-
-    def _is_done(self, file: InputFile) -> bool:
+    def is_outdated(self, entry: Entry) -> bool:
         assert self.setup
-        if file.source not in self.entries:
-            return False
-        origin = self.entries[file.source].record.origin
-        outdated = self.reclassify and origin.setup != self.setup.key
-        return (origin.size, origin.mtime_ns) == (file.size, file.mtime_ns) and not outdated
+        return self.reclassify and entry.record.origin.setup != self.setup.key
+
+    def schemas(self) -> dict[str, pa.Schema]:
+        """The columns of the published files, by `Record.columns`. There is one item, unless a widening was cut off."""
+        examples = {entry.record.columns: source for source, entry in self.entries.items()}
+        return {key: read_schema(self.output.published(source).predictions) for key, source in examples.items()}
+
+    def check_rejected(self) -> set[str]:
+        """The sources whose rejected rows are lost or damaged. A file is read only when its listing is new."""
+        listed = _listing(self.output.rejected)
+        expected = [(entry, file_name(source)) for source, entry in self.entries.items() if entry.record.rejected]
+        unchecked = [(entry, name) for entry, name in expected if entry.rejected_listed != listed.get(name, ())]
+
+        def check(entry: Entry, name: str) -> None:
+            whole = name in listed and holds_rejected_rows(self.output.rejected / name, entry.record)
+            entry.rejected_listed = listed[name] if whole else None
+
+        in_threads(lambda item: check(*item), unchecked)
+        return {entry.record.origin.source for entry, _ in unchecked if entry.rejected_listed is None}
+
+    @classmethod
+    def _load(cls, output: Output) -> Ledger | None:
+        if not output.ledger.info().is_file:
+            return None
+        content = output.ledger.read_bytes()
+        try:
+            stored = json.loads(content)
+            if stored["format"] > FORMAT:
+                raise DocsieveError(f"A newer version of docsieve wrote {output.folder}. Use that, or a new --out.")
+            checksum = stored.get("checksum", "")  # Format 1 has none.
+            if (checksum or stored["format"] > 1) and checksum != _checksum(content.partition(b",")[2]):
+                raise ValueError("wrong checksum")
+            entries = {
+                record["origin"]["source"]: Entry(
+                    Record.from_json(record), standing, *(tuple(own) if isinstance(own, list) else own for own in rest)
+                )
+                for record, standing, *rest in stored["entries"]
+            }
+            setup = Setup(**stored["setup"])
+            return cls(output, setup, stored["reclassify"], stored.get("searched_until", ""), entries, checksum)
+        except ValueError, KeyError, TypeError, AttributeError:
+            log.warning("%s is damaged, so the published results are read in its place", output.ledger)
+            return None
+
+    def _latest(self) -> Origin:
+        return max((entry.record.origin for entry in self.entries.values()), key=lambda origin: origin.run)
+
+    def _recover(self) -> None:
+        """Rebuild what the footers do not say of their own files."""
+        self.reclassify = self._latest().reclassifying
+        passed = next((summary["run"] for summary in earlier_summaries(self.output) if not summary["exit_status"]), "")
+        for entry in self.entries.values():
+            if entry.record.origin.run <= passed:
+                entry.settle("passed")
 
     def _reconcile(self) -> None:
         """Make the entries say what `predictions/` holds."""
-        listed = {
-            info.base_name: (info.size, info.mtime_ns)
-            for info in self.output.predictions.listing()
-            if info.base_name != EMPTY and not info.base_name.startswith((".", "_"))
-        }
+        listed = _listing(self.output.predictions)
         noted, self.entries = self.entries, {}
         for source, entry in noted.items():
             name = file_name(source)
@@ -124,5 +173,18 @@ class Ledger:
             source = record.origin.source
             if name != file_name(source):
                 raise DocsieveError(f"{self.output.predictions / name} is a copy or was renamed. Move it away.")
-            same = source in noted and noted[source].record.origin == record.origin  # OUT itself was copied.
-            self.entries[source] = replace(noted[source] if same else Entry(record), listed=listed[name])
+            entry = noted.get(source)
+            if entry and entry.record.origin.run == record.origin.run:  # The file was widened, or OUT was copied.
+                entry.record, entry.listed = replace(entry.record, columns=record.columns), listed[name]
+            else:
+                entry = Entry(record, listed=listed[name])
+            self.entries[source] = entry
+
+
+def _listing(folder: Location) -> dict[str, SizeAndTime]:
+    names = ((info.base_name, info) for info in folder.listing())
+    return {name: (info.size, info.mtime_ns) for name, info in names if name != EMPTY and name[0] not in "._"}
+
+
+def _checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]

@@ -4,39 +4,13 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-import pyarrow as pa
-
 from docsieve.errors import DocsieveError
 from docsieve.store.digests import digest
 from docsieve.store.location import Location
 
-PREDICTIONS = pa.schema(
-    {
-        "id": pa.string(),
-        "label": pa.string(),
-        "confidence": pa.float32(),
-        "abstained": pa.bool_(),
-        "words": pa.list_(pa.string()),
-        "source": pa.string(),
-        "row": pa.int64(),
-        "model": pa.string(),
-        "run": pa.string(),
-    }
-)
-
 THREADS = 16
 EMPTY = "empty.parquet"
 """A file with no rows, so that `predictions/` and `rejected/` can always be read as tables."""
-
-
-def predictions_schema(keep: Sequence[str], several: bool) -> pa.Schema:
-    """A kept column that has the name of one of ours, such as `label`, comes out as `input_label`."""
-    names = [f"input_{name}" if name.lower() in PREDICTIONS.names else name for name in keep]
-    if len({name.lower() for name in names}) < len(names):
-        raise DocsieveError(f"--keep would give two columns the same name: {', '.join(names)}. Leave one out.")
-    listed = ("label", "confidence") if several else ()
-    ours = (field.with_type(pa.list_(field.type)) if field.name in listed else field for field in PREDICTIONS)
-    return pa.schema([*ours, *(pa.field(name, pa.string()) for name in names)])
 
 
 def file_name(source: str) -> str:
@@ -46,13 +20,15 @@ def file_name(source: str) -> str:
 
 def in_threads[Item, Result](function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """Map a function that mostly waits, for an object store's answer or for a disk to sync."""
+    if len(items) < 2:
+        return list(map(function, items))
     with ThreadPoolExecutor(THREADS) as threads:
         return list(threads.map(function, items))
 
 
 @dataclass(frozen=True)
-class Pair:
-    """Where some rows' results are. The second file exists only if a row was rejected."""
+class ResultFiles:
+    """Where one input file's results are. The second file exists only if a row was rejected."""
 
     predictions: Location
     rejected: Location
@@ -71,9 +47,22 @@ class Output:
         return self.folder / "rejected"
 
     @property
+    def retired(self) -> Location:
+        """Results that were set aside, in a folder for each run."""
+        return self.folder / "retired"
+
+    @property
+    def runs(self) -> Location:
+        return self.folder / "runs"
+
+    @property
     def private(self) -> Location:
-        """The lock, the ledger and unfinished work. It also marks the folder as docsieve's."""
+        """The lock, unfinished work, and what can be rebuilt from the inputs and the published results."""
         return self.folder / "_docsieve"
+
+    @property
+    def ledger(self) -> Location:
+        return self.private / "ledger.json"
 
     @property
     def staging(self) -> Location:
@@ -83,26 +72,50 @@ class Output:
     def checkpoints(self) -> Location:
         return self.private / "checkpoints"
 
-    def published(self, source: str) -> Pair:
-        return Pair(self.predictions / file_name(source), self.rejected / file_name(source))
+    @property
+    def hashes(self) -> Location:
+        return self.private / "hashes"
 
-    def staged(self, source: str, run: str) -> Pair:
+    def published(self, source: str) -> ResultFiles:
+        name = file_name(source)
+        return ResultFiles(self.predictions / name, self.rejected / name)
+
+    def set_aside(self, source: str, run: str) -> ResultFiles:
+        return Output(self.retired / run).published(source)
+
+    def staged(self, source: str, run: str) -> ResultFiles:
         """Named by run, so that workers which outlive a killed run write where no later run looks."""
         stem = f"{run}-{digest(source)}"
-        return Pair(self.staging / f"{stem}.predictions", self.staging / f"{stem}.rejected")
+        return ResultFiles(self.staging / f"{stem}.predictions", self.staging / f"{stem}.rejected")
 
-    def checkpoint(self, key: str, rows: range) -> Pair:
-        """Named by all that decides its content, so that any run may write it and any run may use it."""
-        stem = f"{key}-{rows.start}-{rows.stop}"
-        return Pair(self.checkpoints / f"{stem}.predictions", self.checkpoints / f"{stem}.rejected")
+    def hashes_of(self, source: str, run: str) -> Location:
+        """The hashes of all the texts of a large input, as that run read them."""
+        return self.hashes / f"{run}-{digest(source)}"
+
+    def export_note(self, target: Location) -> Location:
+        """Holds the digest of what was last exported to `target`."""
+        return self.private / "exports" / digest(str(target))
+
+    def holds_results(self) -> bool:
+        return (self.predictions / EMPTY).exists()
 
     def refuse_if_foreign(self) -> None:
         if self.folder.exists() and not self.folder.is_dir():
             raise DocsieveError(f"{self.folder} is a file. Give --out a folder; `docsieve export` makes one file.")
         names = [info.base_name for info in self.folder.listing()]
         others = [name for name in names if not name.startswith(".") and name != "lost+found"]
-        if others and self.private.name not in names:
+        if others and self.private.name not in names and not self.holds_results():
             raise DocsieveError(
                 f"{self.folder} holds files that docsieve did not write, such as {others[0]}. "
                 "Give --out a new or empty folder."
             )
+
+    def repair_private(self) -> None:
+        """Remove a file that stands where a folder belongs, or the reverse. On an object store they do not clash."""
+        if self.folder.is_local:
+            for folder in (self.private, self.staging, self.checkpoints, self.hashes):
+                if folder.exists() and not folder.is_dir():
+                    folder.remove()
+            for file in (self.ledger, self.private / ".lock"):
+                if file.is_dir():
+                    file.remove()

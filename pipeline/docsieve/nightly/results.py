@@ -2,23 +2,30 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable
-from contextlib import ExitStack
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from docsieve.corpus.arrays import repeated
 from docsieve.corpus.batches import REJECTED
+from docsieve.corpus.files import InputFile
 from docsieve.errors import DocsieveError
+from docsieve.nightly.columns import columns_key, widen
 from docsieve.nightly.drift import Profile
-from docsieve.nightly.output import Pair
+from docsieve.nightly.fingerprints import BatchContent, Fingerprint, Fingerprinter, TextHashes
+from docsieve.nightly.output import Output
 from docsieve.store.digests import digest
 from docsieve.store.location import Location
+from docsieve.store.outages import is_temporary
 
-FORMAT = 1
-_FOOTER_KEY = "docsieve"
+FORMAT = 2
+FOOTER_KEY = b"docsieve"
+_GROUP_ROWS, _GROUP_BYTES = 1 << 16, 16 << 20
+_READ_ROWS = 8192
 
 
 @dataclass
@@ -38,14 +45,19 @@ class Tally:
         stored = {"profile": self.profile.to_json(), "reasons": self.reasons, "abstained": self.abstained}
         return json.dumps(stored, separators=(",", ":"))
 
-    def __add__(self, other: Tally) -> Tally:
-        return Tally(self.profile + other.profile, self.reasons + other.reasons, self.abstained + other.abstained)
+    def __iadd__(self, other: Tally) -> Tally:
+        self.profile += other.profile
+        self.reasons.update(other.reasons)
+        self.abstained += other.abstained
+        return self
 
 
-class Results(NamedTuple):
+class BatchResults(NamedTuple):
     predictions: pa.Table
+    """Without the columns that are the same in every row of a file."""
     rejected: pa.Table
     tally: Tally
+    content: BatchContent
 
 
 class Origin(NamedTuple):
@@ -56,11 +68,13 @@ class Origin(NamedTuple):
     mtime_ns: int
     setup: str
     run: str
+    version: str = ""
+    reclassifying: bool = False
+    """Whether that run was replacing the results of other setups."""
 
-    @property
-    def key(self) -> str:
-        """Equal for runs that would give the same results."""
-        return digest([FORMAT, self.source, self.size, self.mtime_ns, self.setup])
+    def describes(self, file: InputFile) -> bool:
+        """Whether the listing alone shows that the file is the same. Format 1 has no version."""
+        return (self.size, self.mtime_ns) == (file.size, file.mtime_ns) and self.version in ("", file.version)
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,64 +84,168 @@ class Record:
     rejected: int
     tally: str
     """As JSON, because a run holds one for each new file."""
+    columns: str = ""
+    """Files that agree in this have the same columns."""
+    fingerprint: Fingerprint | None = None
+    """Format 1 has none."""
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Record:
-        return cls(Origin(**stored["origin"]), stored["predicted"], stored["rejected"], stored["tally"])
+        fingerprint = Fingerprint(*stored["fingerprint"]) if stored.get("fingerprint") else None
+        counts = stored["predicted"], stored["rejected"]
+        return cls(Origin(**stored["origin"]), *counts, stored["tally"], stored.get("columns", ""), fingerprint)
 
     def to_json(self) -> dict[str, Any]:
-        counts = {"predicted": self.predicted, "rejected": self.rejected}
-        return {"origin": self.origin._asdict(), **counts, "tally": self.tally}
+        return {
+            "origin": self.origin._asdict(),
+            "predicted": self.predicted,
+            "rejected": self.rejected,
+            "tally": self.tally,
+            "columns": self.columns,
+            "fingerprint": self.fingerprint,
+        }
 
     @property
     def rows(self) -> int:
         return self.predicted + self.rejected
 
+    @property
+    def identity(self) -> str:
+        """The same for inputs that have the same texts in the same order or, having none, the same rejected rows."""
+        if self.fingerprint is None:
+            return self.stamp
+        return self.fingerprint.texts if self.predicted else self.fingerprint.fields
 
-def write_results(pair: Pair, origin: Origin, schema: pa.Schema, pieces: Iterable[Results]) -> Record:
-    """Stream `pieces` to the two files. The predictions appear last, so where they exist the pair is whole."""
-    total = Tally()
-    with pair.predictions.writing() as stream, _writer(stream, schema) as predictions, ExitStack() as stack:
-        rejected = None
-        for piece in pieces:
-            total += piece.tally
-            if count := len(piece.predictions):
-                run = pa.repeat(origin.run, count)
-                predictions.write_table(piece.predictions.set_column(schema.get_field_index("run"), "run", run))
-            if len(piece.rejected):
-                if rejected is None:
-                    rejected = stack.enter_context(_writer(stack.enter_context(pair.rejected.writing()), REJECTED))
-                rejected.write_table(piece.rejected)
-        record = Record(origin, total.profile.documents, total.reasons.total(), total.to_json())
-        predictions.add_key_value_metadata({_FOOTER_KEY: json.dumps({"format": FORMAT, **record.to_json()})})
+    @property
+    def stamp(self) -> str:
+        """What a move leaves unchanged. Without a fingerprint, nothing better is known of an input."""
+        name = self.origin.source.rpartition("/")[2]
+        return digest([name, self.origin.size, self.origin.mtime_ns, self.predicted, self.rejected])[:16]
+
+    def hashes(self, output: Output) -> TextHashes:
+        assert self.fingerprint
+        return TextHashes(self.fingerprint, self.predicted, output.hashes_of(self.origin.source, self.origin.run))
+
+
+def stage_results(
+    output: Output, origin: Origin, schema: pa.Schema, batches: Iterable[BatchResults], constants: Mapping[str, str]
+) -> Record:
+    """Write one input's results, ready to be published. The predictions appear last, so with them the rest is whole."""
+    staged, tally = output.staged(origin.source, origin.run), Tally()
+    with _writing(staged.predictions, schema) as predictions:
+        with ExitStack() as stack:
+            fingerprinter = Fingerprinter(output.hashes_of(origin.source, origin.run), stack)
+            rejected = None
+            for batch in batches:
+                tally += batch.tally
+                fingerprinter.add(batch.content)
+                if len(table := batch.predictions):
+                    for name, value in constants.items():
+                        table = table.append_column(name, repeated(value, len(table)).cast(pa.string()))
+                    predictions.add(widen(table, schema))
+                if len(batch.rejected):
+                    if rejected is None:
+                        rejected = stack.enter_context(_writing(staged.rejected, REJECTED))
+                        rejected.note(origin.run)
+                    rejected.add(batch.rejected)
+        counts = fingerprinter.count, tally.reasons.total()
+        record = Record(origin, *counts, tally.to_json(), columns_key(schema), fingerprinter.fingerprint)
+        predictions.note(_footer(record))
     return record
 
 
-def read_results(pair: Pair) -> Results:
-    """All of a pair, which must fit in memory."""
-    with pair.predictions.open() as stream:
-        file = pq.ParquetFile(stream)
-        record, predictions = _record_in(file), file.read()
-    rejected = pair.rejected.read_table() if record.rejected else REJECTED.empty_table()
-    return Results(predictions, rejected, Tally.from_json(record.tally))
+def copy_widened(predictions: Location, target: Location, schema: pa.Schema) -> None:
+    """Copy a predictions file, giving it the columns of `schema`."""
+    record = replace(read_record(predictions), columns=columns_key(schema))
+    with _writing(target, schema) as writer:
+        for table in read_tables(predictions):
+            writer.add(widen(table, schema))
+        writer.note(_footer(record))
+
+
+def read_tables(file: Location, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+    """A few rows at a time. Of `columns`, those that the file lacks are left out."""
+    with file.open() as stream:
+        parquet = pq.ParquetFile(stream, pre_buffer=False)
+        names = parquet.schema_arrow.names
+        wanted = [name for name in columns or names if name in names]
+        for group in range(parquet.num_row_groups):  # Row groups are small, however long the kept texts are.
+            for batch in parquet.iter_batches(_READ_ROWS, [group], wanted, use_threads=False):
+                yield pa.Table.from_batches([batch.select(wanted)])
+
+
+def read_schema(file: Location) -> pa.Schema:
+    with file.open() as stream:
+        return pq.ParquetFile(stream).schema_arrow.remove_metadata()
 
 
 def read_record(predictions: Location) -> Record:
     with predictions.open() as stream:
         try:
-            return _record_in(pq.ParquetFile(stream))
+            stored = json.loads((pq.read_metadata(stream).metadata or {})[FOOTER_KEY])
+            if stored["format"] > FORMAT:
+                raise ValueError(f"format {stored['format']}")
+            return Record.from_json(stored)
         except (ValueError, KeyError) as error:
             raise DocsieveError(
                 f"{predictions} is damaged, or this version of docsieve did not write it. Move it away and run again."
             ) from error
 
 
-def _record_in(file: pq.ParquetFile) -> Record:
-    stored = json.loads((file.metadata.metadata or {})[_FOOTER_KEY.encode()])
-    if stored["format"] != FORMAT:
-        raise ValueError(f"format {stored['format']}")
-    return Record.from_json(stored)
+def holds_rejected_rows(file: Location, record: Record) -> bool:
+    """Whether the file is undamaged, and belongs to those predictions. In format 1 it does not name its run."""
+    try:
+        with file.open() as stream:
+            parquet = pq.ParquetFile(stream, page_checksum_verification=True)
+            rows = sum(len(batch) for batch in parquet.iter_batches(use_threads=False))
+            run = (parquet.metadata.metadata or {}).get(FOOTER_KEY)
+    except (OSError, pa.ArrowException) as error:
+        if is_temporary(error):
+            raise
+        return False
+    return rows == record.rejected and run in (None, record.origin.run.encode())
 
 
-def _writer(stream: pa.NativeFile, schema: pa.Schema) -> pq.ParquetWriter:
-    return pq.ParquetWriter(stream, schema, compression="zstd")
+def _footer(record: Record) -> str:
+    return json.dumps({"format": FORMAT, **record.to_json()})
+
+
+class _Writer:
+    """Gathers small tables into row groups that are quick to write and to read."""
+
+    def __init__(self, parquet: pq.ParquetWriter) -> None:
+        self._parquet = parquet
+        self._tables: list[pa.Table] = []
+        self._rows = self._bytes = 0
+
+    def add(self, table: pa.Table) -> None:
+        self._tables.append(table)
+        self._rows += len(table)
+        self._bytes += table.nbytes
+        if self._rows >= _GROUP_ROWS or self._bytes >= _GROUP_BYTES:
+            self.flush()
+
+    def flush(self) -> None:
+        if self._tables:
+            self._parquet.write_table(pa.concat_tables(self._tables))
+        self._tables, self._rows, self._bytes = [], 0, 0
+
+    def note(self, text: str) -> None:
+        """Put `text` in the footer."""
+        self._parquet.add_key_value_metadata({FOOTER_KEY: text})
+
+
+@contextmanager
+def parquet_writer(stream: pa.NativeFile, schema: pa.Schema) -> Iterator[_Writer]:
+    repeating = [name for name in schema.names if name not in ("id", "row", "confidence")]
+    options = {"compression": "zstd", "use_dictionary": repeating, "write_page_checksum": True}
+    with pq.ParquetWriter(stream, schema, **options) as parquet:
+        writer = _Writer(parquet)
+        yield writer
+        writer.flush()
+
+
+@contextmanager
+def _writing(file: Location, schema: pa.Schema) -> Iterator[_Writer]:
+    with file.writing() as stream, parquet_writer(stream, schema) as writer:
+        yield writer

@@ -7,9 +7,9 @@ from enum import IntEnum
 from docsieve.config.classify import ClassifyOptions
 from docsieve.errors import TemporaryError
 from docsieve.nightly.drift import Drift, Profile, measure_drift
+from docsieve.nightly.job import Failure
 from docsieve.nightly.ledger import Entry
 from docsieve.nightly.results import Tally
-from docsieve.nightly.worker import Failure
 
 
 class Status(IntEnum):
@@ -49,9 +49,11 @@ def judge(
     rows, rejected, drift = _rows(judged), tally.reasons.total(), measure_drift(validation, tally.profile)
 
     problems: dict[Status, str] = {}  # The first decides the exit status.
-    if changed := sum(failure.retry for failure in failures):
-        problems[Status.RETRY] = f"Files that changed while they were being read: {changed:,}. Run again."
-    if unread := len(failures) - changed:
+    if to_retry := sum(failure.retry for failure in failures):
+        problems[Status.RETRY] = (
+            f"Files that changed while being read, or whose store was busy: {to_retry:,}. Run again."
+        )
+    if unread := len(failures) - to_retry:
         problems[Status.FILE_FAILED] = f"Files that could not be read: {unread:,}. Repair or --exclude them."
     if rows and rejected / rows > options.max_rejected:
         problems[Status.TOO_MANY_REJECTED] = (
@@ -62,7 +64,7 @@ def judge(
     if drift.alert and options.fail_on_drift:
         problems[Status.DRIFT] = "The new texts have drifted. Accept them by running once without --fail-on-drift."
 
-    if not changed:  # Otherwise the night is not over.
+    if not to_retry:  # Otherwise the night is not over.
         for entry in earlier:
             entry.settle("passed")
         for entry in judged:

@@ -1,163 +1,95 @@
 """Classifies tasks, in this process or on a cluster. It writes only where readers of the results do not look."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+import threading
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, islice
 
 import pyarrow as pa
 
-from docsieve.corpus.batches import BATCH_CHARACTERS, BATCH_ROWS, Batch
+from docsieve.corpus.batches import BATCH_CHARACTERS, BATCH_ROWS
 from docsieve.corpus.files import InputFile
-from docsieve.corpus.reader import FileError, Part, read_part, split_file
-from docsieve.nightly import tasks
-from docsieve.nightly.drift import Profile
-from docsieve.nightly.output import PREDICTIONS, Output, in_threads
-from docsieve.nightly.results import Origin, Record, Results, Tally, read_results, write_results
-from docsieve.nightly.setup import Setup
+from docsieve.nightly.checkpoints import read_checkpoint, write_checkpoint
+from docsieve.nightly.columns import ANSWERS
+from docsieve.nightly.drift import Profile, count_true
+from docsieve.nightly.job import READ_ERRORS, Checkpointed, Failure, InputBatch, Job, check_unchanged
+from docsieve.nightly.output import in_threads
+from docsieve.nightly.results import BatchResults, Record, Tally
 from docsieve.nightly.tasks import Piece
-from docsieve.store.location import Location
 
-
-@dataclass(frozen=True)
-class Failure:
-    source: str
-    error: str
-    retry: bool
-    """The same command may well succeed later."""
-
-
-@dataclass(frozen=True)
-class Checkpoints:
-    """A piece is done, and its results are stored under these ranges of row numbers."""
-
-    origin: Origin
-    rows: list[range]
-
-
-@dataclass(frozen=True)
-class Job:
-    """What every task of a run has in common."""
-
-    model: Location
-    output: Output
-    setup: Setup
-    run: str
-
-    def origin(self, file: InputFile) -> Origin:
-        return Origin(file.source, file.size, file.mtime_ns, self.setup.key, self.run)
-
-    def split(self, file: InputFile) -> list[Part] | Failure:
-        try:
-            return split_file(file, self.setup.reading, tasks.TASK_BYTES)
-        except FileError as error:
-            return _failure(file, error)
-
-    def stage(self, origin: Origin, results: Iterable[Results]) -> Record:
-        """Write one input file's results, ready to be published."""
-        return write_results(self.output.staged(origin.source, self.run), origin, self.setup.columns, results)
-
-    def join(self, done: Checkpoints) -> Record:
-        """Stage a file from all of its checkpoints."""
-        pairs = (
-            self.output.checkpoint(done.origin.key, rows) for rows in sorted(done.rows, key=lambda rows: rows.start)
-        )
-        return self.stage(done.origin, map(read_results, pairs))
+_BATCHES_UNDER_WAY = 3
 
 
 class Worker:
-    def __init__(self, job: Job) -> None:
-        from docsieve.classifier.classifier import Classifier  # A run with nothing to do never imports torch.
+    def __init__(self, job: Job, resumable: Collection[str]) -> None:
+        """`resumable` holds the keys of the checkpoints that earlier runs left."""
+        from docsieve.classifier.classifier import Classifier  # A run with nothing to do loads no runtime.
 
-        self._job = job
-        self._schema = job.setup.columns
+        self._job, self._resumable = job, resumable
+        self._one_at_a_time = threading.Lock()  # The classifier uses every core that this worker has.
         setup = job.setup
-        self._classifier = Classifier.load(
-            job.model, budget=setup.budget or 0, precision=setup.precision, explain=setup.explain, expect_id=setup.model
-        )
+        asked = setup.model_dump(include={"precision", "explain", "top", "other"})
+        self._classifier = Classifier.load(job.model, budget=setup.budget or 0, expect_id=setup.model, **asked)
 
-    def __call__(self, task: Sequence[Piece]) -> list[Record | Checkpoints | Failure]:
+    def __call__(self, task: Sequence[Piece]) -> list[Record | Checkpointed | Failure]:
         """One outcome for each piece. Files of a single batch are classified together, and staged at once."""
-        outcomes: list[Record | Checkpoints | Failure] = []
-        small: dict[InputFile, list[Batch]] = {}
+        outcomes: list[Record | Checkpointed | Failure] = []
+        small: dict[InputFile, list[InputBatch]] = {}
         rows = size = 0
         for piece in task:
-            file = piece.part.file
             try:
-                batches = read_part(piece.part, self._job.setup.reading, keep=self._job.setup.keep)
+                batches = self._job.read(piece.part, piece.stripe, piece.stripes)
                 head = list(islice(batches, 2))
                 if piece.is_whole_file and len(head) < 2:
-                    _check_unchanged(file)
-                    small[file] = head
-                    rows += sum(len(batch.documents) + len(batch.rejected) for batch in head)
-                    size += sum(batch.documents.nbytes for batch in head)
+                    small[piece.part.file] = head
+                    rows += sum(len(batch.fields) + len(batch.rejected) for batch in head)
+                    size += sum(batch.texts.nbytes + batch.fields.nbytes for batch in head)
                 else:
                     outcomes.append(self._checkpoint(piece, chain(head, batches)))
-            except FileError as error:
-                outcomes.append(_failure(file, error))
-            if rows >= BATCH_ROWS or size >= BATCH_CHARACTERS or piece is task[-1]:
+            except READ_ERRORS as error:
+                outcomes.append(Failure.of(piece.part.file, error))
+            if small and (rows >= BATCH_ROWS or size >= BATCH_CHARACTERS or piece is task[-1]):
                 outcomes += self._stage_together(small)
                 small, rows, size = {}, 0, 0
         return outcomes
 
-    def _stage_together(self, files: dict[InputFile, list[Batch]]) -> list[Record]:
+    def _stage_together(self, files: dict[InputFile, list[InputBatch]]) -> list[Record]:
         results = self._classify([batch for batches in files.values() for batch in batches])
-        each = [(self._job.origin(file), list(islice(results, len(batches)))) for file, batches in files.items()]
-        return in_threads(lambda one: self._job.stage(*one), each)
+        own = {file: list(islice(results, len(batches))) for file, batches in files.items()}
 
-    def _checkpoint(self, piece: Piece, batches: Iterator[Batch]) -> Checkpoints:
-        """Store each batch's results, unless an earlier run has."""
-        file = piece.part.file
-        done = Checkpoints(self._job.origin(file), [])
-        for batch in islice(batches, piece.stripe, None, piece.stripes):
-            ends = [table["row"][at].as_py() for table in (batch.documents, batch.rejected) if table for at in (0, -1)]
-            done.rows.append(range(min(ends), max(ends) + 1))
-            pair = self._job.output.checkpoint(done.origin.key, done.rows[-1])
-            if not pair.predictions.exists():
-                _check_unchanged(file)
-                write_results(pair, done.origin, self._schema, self._classify([batch]))
-        _check_unchanged(file)
+        def stage(file: InputFile) -> Record:
+            return self._job.stage(file, [batch.fields.schema for batch in files[file]], lambda: own[file])
+
+        return in_threads(stage, list(files))
+
+    def _checkpoint(self, piece: Piece, batches: Iterable[InputBatch]) -> Checkpointed:
+        """While one batch is classified, the next is read and the last is stored."""
+        key = self._job.checkpoint_key(piece.part.file)
+
+        def store(batch: InputBatch) -> tuple[str, pa.Schema]:
+            checkpoint = self._job.output.checkpoints / f"{key}-{batch.content.digest}"
+            if key not in self._resumable or read_checkpoint(checkpoint) is None:
+                write_checkpoint(checkpoint, *self._classify([batch]))
+            return checkpoint.name, batch.fields.schema
+
+        done = Checkpointed(piece.part.file, {}, [])
+        with ThreadPoolExecutor(_BATCHES_UNDER_WAY) as threads:
+            for number, (name, schema) in enumerate(threads.map(store, batches, buffersize=_BATCHES_UNDER_WAY)):
+                done.names[piece.part.index, piece.stripe + number * piece.stripes] = name
+                if schema not in done.schemas:
+                    done.schemas.append(schema)
+        check_unchanged(piece.part.file)
         return done
 
-    def _classify(self, batches: Sequence[Batch]) -> Iterator[Results]:
-        texts = pa.chunked_array(
-            [chunk for batch in batches for chunk in batch.documents["text"].chunks], pa.large_string()
-        )
-        classified = self._classifier.classify(texts)
+    def _classify(self, batches: Sequence[InputBatch]) -> Iterator[BatchResults]:
+        texts = pa.chunked_array([chunk for batch in batches for chunk in batch.texts.chunks], pa.large_string())
+        with self._one_at_a_time:
+            classified = self._classifier.classify(texts)
+        answers = [name for name in ANSWERS if name in classified.column_names]
         start = 0
         for batch in batches:
-            count = len(batch.documents)
-            own, start = classified.slice(start, count), start + count
-            columns = {name: batch.documents[name] for name in ("id", "source", "row")}
-            columns |= {name: own[name] for name in ("label", "confidence", "abstained", "words")}
-            columns |= {"model": pa.repeat(self._job.setup.model, count), "run": pa.nulls(count, pa.string())}
-            kept = [batch.documents[name] for name in self._job.setup.keep]
-            table = pa.table([*(columns[name] for name in PREDICTIONS.names), *kept], schema=self._schema)
-            tally = Tally(
-                Profile.of(own), Counter(batch.rejected["reason"].to_pylist()), own["abstained"].to_pylist().count(True)
+            own = classified.slice(start, len(batch.texts))
+            start += len(own)
+            yield batch.with_answers(
+                own.select(answers), Tally(Profile.of(own), abstained=count_true(own["abstained"]))
             )
-            yield Results(table, batch.rejected, tally)
-
-
-def _is_unchanged(file: InputFile) -> bool:
-    info = file.location.info()
-    tick = (
-        1 if file.location.is_local else 10**9
-    )  # Some stores list milliseconds, but give one object's time in seconds.
-    return (info.size, (info.mtime_ns or 0) // tick) == (file.size, file.mtime_ns // tick)
-
-
-def _check_unchanged(file: InputFile) -> None:
-    if not _is_unchanged(file):
-        raise FileError(_changed(file))
-
-
-def _failure(file: InputFile, error: FileError) -> Failure:
-    """A file that is being written may look damaged, so a change explains any error."""
-    if _is_unchanged(file):
-        return Failure(file.source, str(error), retry=False)
-    return Failure(file.source, _changed(file), retry=True)
-
-
-def _changed(file: InputFile) -> str:
-    return f"{file.source} changed or vanished while it was being read. The next run will try it again."

@@ -3,213 +3,161 @@
 import errno
 import json
 import time
-import uuid
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
-from datetime import UTC, datetime
-from functools import partial
+from dataclasses import asdict, dataclass
+from itertools import chain, islice
+from typing import Any
 
 from docsieve.classifier.manifest import Manifest, read_manifest
 from docsieve.classifier.policy import Policy
+from docsieve.classifier.versions import live_metrics
 from docsieve.config.classify import ClassifyOptions
 from docsieve.config.loading import validated
 from docsieve.config.reading import ReadSettings
 from docsieve.config.run import RunOptions
 from docsieve.corpus.files import InputFile
-from docsieve.corpus.listing import find_files
-from docsieve.corpus.reader import Part
 from docsieve.engine.choice import for_size, open_engine
-from docsieve.engine.local import Engine, LocalEngine, gather
+from docsieve.engine.local import LocalEngine
 from docsieve.errors import DocsieveError, TemporaryError
 from docsieve.nightly import tasks
+from docsieve.nightly.changes import compare_contents, compare_listing
+from docsieve.nightly.dispatch import Work, classify_files, reuse_answers
 from docsieve.nightly.drift import PROFILE_FILE, Profile
+from docsieve.nightly.history import earlier_summaries, new_run_id
+from docsieve.nightly.inputs import Inputs
+from docsieve.nightly.job import Job
 from docsieve.nightly.ledger import Ledger
-from docsieve.nightly.output import Output, in_threads
+from docsieve.nightly.output import Output
 from docsieve.nightly.publisher import Publisher
-from docsieve.nightly.results import Record, Tally
+from docsieve.nightly.retiring import find_retirable
 from docsieve.nightly.setup import Setup
-from docsieve.nightly.summary import Judged, Summary
-from docsieve.nightly.verdict import Verdict, judge
-from docsieve.nightly.worker import Checkpoints, Failure, Job, Worker
-from docsieve.progress import log, progress
+from docsieve.nightly.summary import Summary, summarise
+from docsieve.nightly.verdict import judge
+from docsieve.progress import log
 from docsieve.report.run_page import render_run_page
 from docsieve.store.location import Location
 from docsieve.store.locks import hold
 
-_SCANNED_HERE_BYTES = 256 << 20
-
-
-@dataclass
-class _Work:
-    engine: str | None = None
-    published: list[Record] = field(default_factory=list)
-    failures: dict[str, Failure] = field(default_factory=dict)
+_NIGHTS_IN_THE_TREND = 29
 
 
 def classify(
-    model: Location, inputs: Sequence[str], out: Location, options: ClassifyOptions, run: RunOptions
+    model: Location, names: Sequence[str], out: Location, options: ClassifyOptions, run: RunOptions
 ) -> Summary:
-    started = time.monotonic()
+    started, output = time.monotonic(), Output(out)
     with _explaining_os_errors(out):
-        manifest = read_manifest(model)
-        manifest.verify(manifest.folder(model), [PROFILE_FILE])
-        validation = Profile.from_json((manifest.folder(model) / PROFILE_FILE).read_json())
+        manifest, metrics = read_manifest(model), live_metrics(model)
         policy = Policy.of(manifest, manifest.folder(model), options.answering)
-        validation = validation.with_certainty(policy.validation_certainty())
-        job, files = _prepare(model, manifest, policy, inputs, out, options)
-        with hold(job.output.private) as lock:
-            publisher = Publisher(job.output, lock)
+        setup, validation = _setup(manifest, policy, options), _validation_profile(model, manifest, policy)
+        inputs = Inputs(names, options, out, model)
+        output.refuse_if_foreign()
+        output.repair_private()
+        with hold(output.private) as lock:
+            publisher = Publisher(output, lock, new_run_id())
             ledger = publisher.ledger
-            ledger.adopt(job.setup, options.on_change)
-            pending = ledger.pending(files)
-            log.info("Files to classify: %s. Done before: %s", f"{len(pending):,}", f"{len(files) - len(pending):,}")
-            publisher.begin(job.setup.columns, job.run)
-            work = _classify_files(job, pending, publisher, run) if pending else _Work()
-            publisher.delete_checkpoints(
-                except_for={job.origin(file).key for file in pending if file.source in work.failures}
-            )
+            if ledger.adopt(setup, options.on_change):
+                publisher.save_ledger()
+            publisher.begin(setup.columns)
+            job = Job(model, output, setup, publisher.run, publisher.schema, tasks.task_bytes(setup), ledger.reclassify)
 
-            entries = [ledger.entries[file.source] for file in files if file.source in ledger.entries]
-            verdict = judge(entries, list(work.failures.values()), validation, job.setup.key, options)
-            summary = _summarise(job, work, verdict, len(files) - len(pending), time.monotonic() - started)
-            text, page = json.dumps(asdict(summary), indent=2) + "\n", render_run_page(summary)
-            publisher.write(f"runs/{job.run}.json", text)
-            publisher.write(f"runs/{job.run}.html", page)
-            publisher.write("report.html", page)
-            publisher.write("summary.json", text)
+            work = _bring_up_to_date(job, inputs, publisher, run)
+            publisher.retire(find_retirable(job, ledger, inputs, prune=options.prune))
+            publisher.delete_checkpoints(except_for={job.checkpoint_key(inputs.files[own]) for own in work.failures})
+            publisher.delete_leftovers()
+
+            entries = [entry for source, entry in ledger.entries.items() if source in inputs.files]
+            verdict = judge(entries, list(work.failures.values()), validation, setup.key, options)
+            summary = summarise(job, work, publisher.retired, verdict, len(inputs.files), time.monotonic() - started)
+            _write_reports(summary, metrics, output, publisher)
             publisher.save_ledger()  # Last: until now, a crash leaves these rows for the next run to judge.
     return summary
 
 
-def preview(
-    model: Location, inputs: Sequence[str], out: Location, options: ClassifyOptions
-) -> tuple[list[InputFile], int]:
-    """The files that a run would classify, and how many it would skip. Takes no lock and writes nothing."""
+@dataclass(frozen=True)
+class Preview:
+    pending: list[InputFile]
+    skipped: int
+    pruned: list[str]
+    """The sources that `prune` would retire."""
+
+
+def preview(model: Location, names: Sequence[str], out: Location, options: ClassifyOptions) -> Preview:
+    """What a run would do. Takes no lock and writes nothing."""
+    output = Output(out)
     with _explaining_os_errors(out):
         manifest = read_manifest(model)
-        policy = Policy.of(manifest, manifest.folder(model), options.answering)
-        job, files = _prepare(model, manifest, policy, inputs, out, options)
-        ledger = Ledger.read(job.output)
-        ledger.adopt(job.setup, options.on_change)
-        pending = ledger.pending(files)
-    return pending, len(files) - len(pending)
+        setup = _setup(manifest, Policy.of(manifest, manifest.folder(model), options.answering), options)
+        inputs = Inputs(names, options, out, model)
+        output.refuse_if_foreign()
+        ledger = Ledger.read(output)
+        ledger.adopt(setup, options.on_change)
+        job = Job(model, output, setup, new_run_id(), setup.columns, tasks.task_bytes(setup))
+        changes = compare_listing(ledger, inputs)
+        compare_contents(job, ledger, inputs, changes, LocalEngine(), repair=False)
+        pruned = find_retirable(job, ledger, inputs, prune=True) if options.prune else []
+    pending = [*changes.new, *(reuse.file for reuse in changes.reused if not reuse.continues)]
+    pending += [inputs.files[failure.source] for failure in changes.failures]
+    return Preview(sorted(pending, key=lambda file: file.source), len(inputs.files) - len(pending), sorted(pruned))
 
 
-def _prepare(
-    model: Location, manifest: Manifest, policy: Policy, inputs: Sequence[str], out: Location, options: ClassifyOptions
-) -> tuple[Job, list[InputFile]]:
+def _setup(manifest: Manifest, policy: Policy, options: ClassifyOptions) -> Setup:
     columns = manifest.reading.model_dump(include={"text_columns", "id_column"})
-    setup = Setup(
+    return Setup(
         model=manifest.model_id,
         reading=validated(ReadSettings, columns | options.reading),
-        keep=options.keep,
+        keep=() if options.keep_all else tuple(dict.fromkeys(options.keep)),
+        keep_all=options.keep_all,
         several=manifest.decision.several,
         budget=policy.budget,
-        precision=options.answering.precision,
         explain=policy.explain,
+        **options.answering.model_dump(include={"precision", "top", "other"}),
     )
-    run = f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{uuid.uuid4().hex[:6]}"
-    job = Job(model, Output(out), setup, run)
-
-    for name in filter(None, inputs):
-        if f"{Location.of(name)}/".startswith(f"{out}/"):
-            raise DocsieveError(f"The input {name} is inside --out, which holds only results. Choose another --out.")
-    job.output.refuse_if_foreign()
-    found = find_files(inputs, exclude=options.exclude, allow_empty=options.allow_empty)
-    ours = (f"{out}/", f"{model}/")
-    files = [file for file in found if not file.source.startswith(ours)]
-    if not files and not options.allow_empty:
-        raise DocsieveError(
-            "No input files, apart from the results and the model. If that is normal, pass --allow-empty."
-        )
-    return job, files
 
 
-def _classify_files(job: Job, files: Sequence[InputFile], publisher: Publisher, run: RunOptions) -> _Work:
-    run = for_size(run, sum(map(tasks.text_bytes, files)))
-    work = _Work(run.engine)
-    publisher.delete_checkpoints(except_for={job.origin(file).key for file in files})
+def _validation_profile(model: Location, manifest: Manifest, policy: Policy) -> Profile:
+    folder = manifest.folder(model)
+    manifest.verify(folder, [PROFILE_FILE])
+    return Profile.from_json((folder / PROFILE_FILE).read_json()).with_certainty(policy.validation_certainty())
 
-    def fail(failure: Failure) -> None:
-        if work.failures.setdefault(failure.source, failure) is failure:
-            log.error("%s", failure.error)
 
-    def finish(done: Record | Checkpoints) -> Record:
-        record = done if isinstance(done, Record) else job.join(done)
-        publisher.publish(record)
-        return record
-
-    with open_engine(run, shared=[job.output.private, job.model, files[0].location.parent]) as engine:
-        split = _split(job, files, engine)
-        for parts in split:
-            if isinstance(parts, Failure):
-                fail(parts)
-        plan = tasks.plan_tasks((parts for parts in split if isinstance(parts, list)), parallel=run.engine == "ray")
-        pieces_left = Counter(piece.part.file.source for task in plan for piece in task)
-        stored: dict[str, Checkpoints] = {}
-        with progress("Classifying") as report:
-            done, total = 0.0, sum(piece.size for task in plan for piece in task)
-            report(done, total)
-            for position, outcomes in engine.map_with(partial(Worker, job), plan):
-                ready: list[Record | Checkpoints] = []
-                for outcome in outcomes:
-                    if isinstance(outcome, Failure):
-                        fail(outcome)  # That piece stays outstanding, so its file is never ready.
-                    elif isinstance(outcome, Record):
-                        ready.append(outcome)
-                    else:
-                        source = outcome.origin.source
-                        stored.setdefault(source, Checkpoints(outcome.origin, [])).rows.extend(outcome.rows)
-                        pieces_left[source] -= 1
-                        if not pieces_left[source]:
-                            ready.append(stored.pop(source))
-                work.published += in_threads(finish, ready)
-                done += sum(piece.size for piece in plan[position])
-                report(done, total)
+def _bring_up_to_date(job: Job, inputs: Inputs, publisher: Publisher, run: RunOptions) -> Work:
+    """Publish results for every input file that lacks them."""
+    work, changes = Work(), compare_listing(publisher.ledger, inputs)
+    if unsettled := changes.doubtful + changes.new:
+        folders = (file.location.parent for file in unsettled if file.location.is_addressable)
+        shared = [job.output.private, job.model, *islice(folders, 1)]
+        with open_engine(_engine_for(job, unsettled, run), shared=shared) as engine:
+            compare_contents(job, publisher.ledger, inputs, changes, engine)
+            log.info("Files to classify: %s of %s", f"{len(changes.new):,}", f"{len(inputs.files):,}")
+            if changes.reused:
+                reuse_answers(job, changes.reused, engine, publisher, work)
+            if changes.new:
+                is_little = _engine_for(job, changes.new, run).engine == "local"
+                classify_files(job, changes.new, LocalEngine() if is_little else engine, publisher, work)
+    for failure in changes.failures:
+        work.fail(failure)
     return work
 
 
-def _split(job: Job, files: Sequence[InputFile], engine: Engine) -> list[list[Part] | Failure]:
-    """Cutting a large text file means scanning it, which workers do when there are many."""
-    scanned = [
-        file for file in files if file.size > tasks.TASK_BYTES and not file.compression and file.format != "parquet"
-    ]
-    if len(scanned) == 1 or sum(file.size for file in scanned) < _SCANNED_HERE_BYTES:
-        engine = LocalEngine()  # Starting workers would take longer than they save.
-    cuts = {}
-    if scanned:
-        with progress("Cutting large files") as report:
-            cuts = dict(zip(scanned, gather(engine.map(job.split, scanned), len(scanned), report), strict=True))
-    return [cuts.get(file) or job.split(file) for file in files]
+def _engine_for(job: Job, files: Sequence[InputFile], run: RunOptions) -> RunOptions:
+    """Without an encoder, it takes far more text to repay starting Ray."""
+    return for_size(run, sum(map(tasks.text_bytes, files)) / (tasks.ENCODER_COST if job.setup.is_fastest else 1))
 
 
-def _summarise(job: Job, work: _Work, verdict: Verdict, skipped: int, seconds: float) -> Summary:
-    predicted = sum(record.predicted for record in work.published)
-    rejected = sum(record.rejected for record in work.published)
-    profile, reasons = verdict.tally.profile, verdict.tally.reasons
-    return Summary(
-        run=job.run,
-        model=job.setup.model,
-        engine=work.engine,
-        exit_status=int(verdict.status),
-        problems=verdict.problems,
-        rows_in=predicted + rejected,
-        predicted=predicted,
-        abstained=sum(Tally.from_json(record.tally).abstained for record in work.published if job.setup.precision),
-        rejected=rejected,
-        files_done=len(work.published),
-        files_skipped=skipped,
-        files_failed=len(work.failures),
-        seconds=round(seconds, 2),
-        documents_per_second=round(predicted / seconds, 1),
-        failures=[work.failures[source] for source in sorted(work.failures)],
-        judged=Judged(
-            verdict.rows, dict(profile.labels.most_common()), profile.confidence_by_tenth(), dict(reasons.most_common())
-        ),
-        drift=verdict.drift,
-    )
+def _write_reports(summary: Summary, metrics: Mapping[str, Any] | None, output: Output, publisher: Publisher) -> None:
+    """A rerun that has no news leaves the night's page as it is."""
+    summaries = earlier_summaries(output)
+    previous = list(islice(summaries, 1))
+    is_news = not previous or summary.is_news_after(previous[0]) or not (output.folder / "report.html").exists()
+    nights = (earlier for earlier in chain(previous, summaries) if earlier["judged"]["rows"])
+    trend = list(islice(nights, _NIGHTS_IN_THE_TREND if is_news else 0))[::-1]
+    text, page = json.dumps(asdict(summary), indent=2) + "\n", render_run_page(summary, trend, metrics)
+    publisher.write(f"runs/{summary.run}.html", page)
+    if is_news:
+        publisher.write("report.html", page)
+    publisher.write(f"runs/{summary.run}.json", text)
+    publisher.write("summary.json", text)
 
 
 @contextmanager
