@@ -134,3 +134,52 @@ def test_a_row_that_holds_the_word_text_is_not_taken_for_the_header(write):
 def test_a_column_name_used_twice_is_refused(write):
     with pytest.raises(FileError, match='2 columns named "text"'):
         read(write("a.csv", "text,text\na,b\n"))
+
+
+def test_a_bare_cr_is_part_of_its_text_unless_it_ends_a_whole_row(write):
+    rows = read(write("a.csv", 'text,label\none\rtwo,x\nthree\rfour,"y"\nfive,x\rsix,y\n'), labelled=True)
+    assert (rows["text"], rows.rejected) == (["one\rtwo", "three\rfour", "five", "six"], [])
+
+
+def test_trailing_commas_are_dropped_only_where_they_are_the_files_habit(write):
+    assert read(write("a.csv", "text,label\na,x,\nb,y,\nc,z\n"), labelled=True)["label"] == ["x", "y", "z"]
+    assert read(write("a.csv", "text,label,\na,x\n"), labelled=True)["label"] == ["x"]
+    rows = read(write("a.csv", "text,note\na,\nb,\ncosts 1,000,\n"))
+    assert (rows["text"], list(rows.reasons)) == (["a", "b"], [3])
+
+
+@pytest.mark.parametrize("escape", [None, "\\"])
+def test_sparks_escaped_quotes_are_read_and_other_backslashes_stay(write, escape):
+    content = 'text,label\n"say \\"hi\\", twice",x\nC:\\temp,y\n"5\\" by\n6",z\n'
+    assert read(write("a.csv", content), escape=escape)["text"] == ['say "hi", twice', "C:\\temp", '5" by\n6']
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ['1,"My password is hunter2, and it does not work"', "2,Where is my parcel now"],
+        ["billing,hunter2", "login,abc", "billing,def"],
+        ["review,Jo hunter2", "other,It broke"],
+        ["jo@hunter2.example"],
+        ["please reset hunter2"],
+    ],
+)
+def test_an_error_never_prints_a_headerless_files_first_row(write, rows):
+    with pytest.raises(FileError, match="--no-header") as raised:
+        read(write("a.csv", "\n".join(rows)))
+    assert "hunter" not in str(raised.value)
+
+
+def test_without_a_header_columns_go_by_number_and_the_error_says_which(write):
+    path = write("a.csv", "7;x;a rather long text\n8;y;another, just as long\n9;x;and a third\n")
+    for options in ({}, {"header": False}):
+        with pytest.raises(FileError, match=r"--text-column 3 --label-column 2\."):
+            read(path, labelled=True, **options)
+    rows = read(path, labelled=True, header=False, text_columns=("3",), label_column="2")
+    assert (rows["label"], rows["row"]) == (["x", "y", "x"], [1, 2, 3])
+
+
+@pytest.mark.parametrize("header", ["Betreff,Nachricht", "Ticket ID,Customer message", "id,What would you change?"])
+def test_an_error_lists_a_header_that_is_plainly_one(write, header):
+    with pytest.raises(FileError, match=f"It has: {header.split(',')[0]}"):
+        read(write("a.csv", f"{header}\n1,{'a long text ' * 9}\n"))

@@ -16,7 +16,7 @@ from docsieve.corpus import records
 from docsieve.corpus.batches import BATCH_CHARACTERS, BATCH_ROWS
 from docsieve.corpus.listing import find_files
 from docsieve.corpus.reader import FileError, read_part, split_file
-from docsieve.errors import DocsieveError
+from docsieve.errors import DocsieveError, TemporaryError
 from docsieve.store.location import Location
 from reading import COMPRESS, read, serialise
 
@@ -278,3 +278,53 @@ for file in listing.find_files([{str(tmp_path)!r}]):
 print(sorted({{"pandas", "torch", "ray"}} & sys.modules.keys()))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"
+
+
+@pytest.mark.parametrize(
+    ("saved_as", "text"),
+    [("gbk", "房间很干净服务也不错"), ("shift_jis", "パスワードを忘れました"), ("cp1251", "Посылка потерялась")],
+)
+def test_garbled_text_is_refused_and_no_error_steers_towards_it(write, saved_as, text):
+    path = write("a.csv", ("text\n" + f"{text}\n" * 5).encode(saved_as))
+    with pytest.raises(FileError, match="--encoding") as raised:
+        read(path)
+    assert "1252" not in str(raised.value)
+    for wrong in ("cp1252", "latin-1"):
+        with pytest.raises(FileError, match=f"not {wrong} text"):
+            read(path, encoding=wrong)
+    assert read(path, encoding=saved_as)["text"] == [text] * 5
+
+
+def test_a_western_encoding_reads_western_text_but_not_utf_8(write):
+    content = "text\n" + "Þýðingin á “ræðunni” — très réécrite, größer\n" * 20
+    assert len(read(write("a.csv", content.encode("cp1252")), encoding="cp1252")["text"]) == 20
+    with pytest.raises(FileError, match="Leave out --encoding"):
+        read(write("a.csv", content), encoding="cp1252")
+
+
+def test_an_escaped_surrogate_is_not_blamed_on_the_encoding(write):
+    rows = read(write("a.jsonl", '{"text": "é é \\udc80"}\n'.encode() + b'{"text": "\x80"}\n'))
+    assert ["--encoding" in reason for reason in rows.reasons.values()] == [False, True]
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_a_repeated_dictionary_value_counts_towards_the_limit(tmp_path, monkeypatch, nested):
+    monkeypatch.setattr(records, "ALWAYS_DECOMPRESSED_BYTES", 64 << 20)
+    repeats = pa.DictionaryArray.from_arrays([0] * 100, ["a" * (4 << 20)])
+    table = {"text": ["a"], "tags": pa.ListArray.from_arrays([0, 100], repeats)} if nested else {"text": repeats}
+    pq.write_table(pa.table(table), tmp_path / "a.parquet", compression="zstd", store_schema=False)
+    parts = split_file(find_files([str(tmp_path)])[0], ReadSettings(), 1 << 20)
+    with pytest.raises(FileError, match="more than 500 times its size"):
+        next(read_part(parts[0], ReadSettings(), keep=["tags"] * nested))
+
+
+@every_format
+def test_a_busy_store_is_a_reason_to_retry(write, monkeypatch, suffix):
+    def refuse(_):
+        raise OSError("When reading key 'a' in bucket 'b': AWS Error SLOW_DOWN during GetObject operation: 503")
+
+    path = write(f"a.{suffix}", serialise([{"text": "a"}], suffix))
+    monkeypatch.setattr(Location, "open", refuse)
+    for part_bytes in (1, 1000):
+        with pytest.raises(TemporaryError):
+            read(path, part_bytes=part_bytes)

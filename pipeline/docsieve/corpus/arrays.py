@@ -35,9 +35,21 @@ def booleans(values: np.ndarray) -> pa.BooleanArray:
     return pa.Array.from_buffers(pa.bool_(), len(values), [None, _bits(values)])
 
 
-def to_numpy(numbers: pa.Array) -> np.ndarray:
-    """For numbers without nulls."""
-    return np.from_dlpack(numbers)
+def to_numpy(values: pa.Array) -> np.ndarray:
+    """For numbers or booleans without nulls."""
+    return np.from_dlpack(values.cast(pa.uint8())).view(bool) if values.type == pa.bool_() else np.from_dlpack(values)
+
+
+def line_offsets(content: np.ndarray) -> np.ndarray:
+    """Where each line of some bytes starts, and where the last one ends."""
+    ends = np.flatnonzero(content[:-1] == ord("\n")) + 1
+    return np.concatenate([[0], ends, [len(content)]])
+
+
+def slices(content: np.ndarray, offsets: np.ndarray) -> pa.LargeBinaryArray:
+    """The bytes between consecutive offsets, without a copy."""
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(content)]
+    return pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, buffers)
 
 
 def byte_lengths(texts: pa.LargeStringArray) -> np.ndarray:
@@ -54,7 +66,7 @@ def blank(texts: pa.LargeStringArray) -> np.ndarray:
         if len(doubtful):
             found[doubtful] = byte_lengths(pc.utf8_ltrim(texts.take(integers(doubtful)), BLANKS)) == 0
     if texts.null_count:
-        found |= to_numpy(texts.is_null().cast(pa.uint8())).view(bool)
+        found |= to_numpy(texts.is_null())
     return found
 
 

@@ -7,8 +7,8 @@ from collections.abc import Collection, Iterable
 from itertools import islice
 from typing import Any
 
-from docsieve.corpus.columns import Columns
-from docsieve.corpus.records import Record
+from docsieve.corpus.columns import LABEL, Columns, looks_like_a_name
+from docsieve.corpus.records import FileError, Record
 
 FIELD_HOLDERS = ("data", "fields", "inputs")
 """Label Studio, Argilla 2 and Argilla 1 keep a task's own columns under these keys."""
@@ -25,7 +25,7 @@ def has_annotations(names: Collection[str]) -> bool:
     return any(name in (*_LABEL_HOLDERS, *_ANNOTATIONS, "responses") or name.endswith(_RESPONSES) for name in names)
 
 
-def flatten(row: dict[str, Any]) -> dict[str, Any]:
+def flatten(row: dict[str, Any], columns: Columns) -> dict[str, Any]:
     """The row, with a dotted name such as `meta.topic` for each nested value, and plain names for a tool's columns."""
     flat: dict[str, Any] = {}
     for holder in FIELD_HOLDERS:
@@ -36,7 +36,9 @@ def flatten(row: dict[str, Any]) -> dict[str, Any]:
         # In Prodigy's choice interface, `label` is only the heading above the options.
         if holder in row and (flat.get("label") is None or (holder == "accept" and "options" in row)):
             flat["label"] = row[holder]
-    return flat | _label_studio(row) | _argilla(row)
+    answers = _label_studio(row, columns) | _argilla(row)
+    # A question may share its name with a field, as one that corrects the text does.
+    return flat | {name: own for name, own in answers.items() if all(name != text.name for text in columns.texts)}
 
 
 def require_keys(records: Iterable[Record], columns: Columns) -> None:
@@ -44,7 +46,7 @@ def require_keys(records: Iterable[Record], columns: Columns) -> None:
     missing = columns.missing([])
     names: dict[str, None] = {}
     for record in islice(records, _ROWS_TO_FIND_COLUMNS):
-        if isinstance(record, dict) and not (flat := flatten(record)).keys() <= names.keys():
+        if isinstance(record, dict) and not (flat := flatten(record, columns)).keys() <= names.keys():
             names |= dict.fromkeys(flat)
             if not (missing := [column for column in columns.missing(flat) if column in missing]):
                 return
@@ -63,7 +65,7 @@ def _dotted(row: dict[str, Any], prefix: str, depth: int) -> dict[str, Any]:
     return found
 
 
-def _label_studio(row: dict[str, Any]) -> dict[str, Any]:
+def _label_studio(row: dict[str, Any], columns: Columns) -> dict[str, Any]:
     """The annotations as `label`, and under the name of each control, the annotations with only its results."""
     holder = next((name for name in _ANNOTATIONS if name in row), None)
     if not holder or not isinstance(row.get("data"), dict):
@@ -76,9 +78,13 @@ def _label_studio(row: dict[str, Any]) -> dict[str, Any]:
             results.setdefault(str(result.get("from_name")), []).append(result)
         for control, own in results.items():
             by_control.setdefault(control, []).append(annotation | {"result": own})
-    # A control may share its name with a field, as one that transcribes `text` does.
-    controls = {name: own for name, own in by_control.items() if name != "text"}
-    return {"label": annotations or None} | controls
+    questions = [name for name, own in by_control.items() if own[0]["result"][0].get("type") in ("choices", "taxonomy")]
+    if len(questions) > 1 and "label" not in by_control and [column.name for column in columns.labels] == ["label"]:
+        names = ", ".join(filter(looks_like_a_name, questions))
+        raise FileError(
+            f"The annotations in {columns.source} answer several questions: {names}. Name one with {LABEL}."
+        )
+    return {"label": annotations or None} | by_control
 
 
 def _argilla(row: dict[str, Any]) -> dict[str, Any]:
@@ -92,7 +98,7 @@ def _argilla(row: dict[str, Any]) -> dict[str, Any]:
             for answer, status in zip(own, statuses if isinstance(statuses, list) else [], strict=False):
                 answer["status"] = status
             answers[name.removesuffix(_RESPONSES)] = own
-    return {question: own or None for question, own in answers.items() if question != "text"}
+    return {question: own or None for question, own in answers.items()}
 
 
 def _objects(value: Any) -> list[dict[str, Any]]:

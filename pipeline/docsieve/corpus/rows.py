@@ -73,7 +73,7 @@ class _Run:
         """True when it is time to `flush`."""
         if isinstance(record, dict):
             keys, nested = self._keys_among(tuple(record))
-            row = flatten(record) if nested else record
+            row = flatten(record, self._columns) if nested else record
             keys = self._keys_among(tuple(row))[0] if nested else keys
             values = [default if key is None else row[key] for key, default in zip(keys, self._defaults, strict=True)]
             held = record.values() if self._columns.keep_all else values

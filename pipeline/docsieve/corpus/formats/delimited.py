@@ -7,7 +7,7 @@ parses the others, a record at a time, so that a bad record costs only itself.
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -26,7 +26,9 @@ csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_RECORD_BYTES))
 _DELIMITERS = ",;\t|"
 _MAX_HEADER_BYTES = 1 << 20
 _STRAY_CR = "\ud800"  # Takes its place while `csv` parses the line. No decoded text has it.
-_ID = re.compile(r"\S*\d\S*")
+_ID = re.compile(r"(?=.*[0-9])\S+")
+_LINES_OF_ONE_COLUMN = 20
+"""In a file of one column every line looks like a row, so only this many, with no blank one, are taken for rows."""
 _BAD_QUOTE = Broken("a quote is not closed, or one inside a quoted field is not doubled (see --quote and --escape)")
 _STRAY_QUOTE = Broken(
     "a quote here and a later one enclose lines that look like rows, and those were read as rows "
@@ -56,34 +58,36 @@ class Dialect:
             return fields[:width] if fits else None
         return None if headers.filled(self.names[len(fields) :]) else fields + [""] * (width - len(fields))
 
+    @property
+    def in_prose(self) -> str | None:
+        """The delimiter as a sentence has it, if that differs from how it stands between fields."""
+        return None if self.spaced or self.delimiter in "\t|" else f"{self.delimiter} "
+
     def encloses_rows(self, record: str) -> bool:
         """Whether a record of several lines is more likely rows between two stray quotes than a text with line breaks.
 
         It is if over two thirds of its lines look like rows and it has no doubled quote, the mark of a careful writer.
         """
-        mark, width, quote = self.delimiter, len(self.names) + self.trailing, re.escape(self.quote or "")
-        in_prose = "\n" if self.spaced or mark in "\t|" else f"{mark} "
-        if self.trusts_quotes or record.count(mark) < 2 * (width - 1):
+        if self.trusts_quotes or not self.quote:
             return False
-        if re.search(rf"[^{re.escape(mark)}\n]{quote}{quote}[^{re.escape(mark)}\r\n]", record):
+        mark, width, lines = self.delimiter, len(self.names) + self.trailing, record.rstrip("\r\n").split("\n")
+        if re.search(rf"[^{mark}\n]{re.escape(2 * self.quote)}[^{mark}\r\n]", record):
             return False
-        lines = record.rstrip("\r\n").split("\n")
         if width == 1:
-            return len(lines) >= 20 and all(map(str.strip, lines))
+            return len(lines) >= _LINES_OF_ONE_COLUMN and all(map(str.strip, lines))
         lines = [line.rstrip("\r") for line in lines if line.strip()]
         if width == 2 and len(lines) < 5:
             lines = [line.removesuffix(mark) for line in lines]  # As after "Dear Sir,".
-        cells = [line.partition(mark)[0] for line in lines]
-        if _ID.fullmatch(cells[0]) and not cells[0].startswith(self.quote or ""):  # Then so must the other rows start.
-            counts = [
-                (line.count(mark), line.count(in_prose))
-                for line, cell in zip(lines, cells, strict=True)
-                if _ID.fullmatch(cell)
-            ]
-            rows = sum(total - prose <= width - 1 <= total for total, prose in counts)
-        else:
-            rows = sum(line.count(mark) - line.count(in_prose) == width - 1 for line in lines)
-        return 3 * rows > 2 * len(lines)
+        has_ids = not record.startswith(self.quote) and _ID.fullmatch(record.partition(mark)[0])
+
+        def is_a_row(line: str) -> bool:
+            total = line.count(mark)
+            certain = total - (line.count(self.in_prose) if self.in_prose else 0)
+            if has_ids:
+                return certain <= width - 1 <= total and bool(_ID.fullmatch(line.partition(mark)[0]))
+            return certain == width - 1
+
+        return 3 * sum(map(is_a_row, lines)) > 2 * len(lines)
 
 
 def read(request: Request) -> Iterator[Record]:
@@ -203,24 +207,36 @@ def parse_clean(block: bytes, dialect: Dialect, keys: list[str]) -> pa.RecordBat
 
 
 def _quotes_are_clean(block: bytes, content: np.ndarray, dialect: Dialect) -> bool:
-    """Every quote opens a field, closes one or is doubled, and no pair of them encloses rows."""
+    """No field is quoted, or else every quote opens a field, closes one or is doubled, and no pair encloses rows."""
     quote = ord(dialect.quote or "")
     quotes = np.flatnonzero(content == quote)
-    may_adjoin = np.zeros(256, bool)
-    may_adjoin[[quote, *f"{dialect.delimiter}\r\n".encode()]] = True
+    ends_a_field = np.isin(np.arange(256), list(f"{dialect.delimiter}\r\n".encode()))
     # The block ends in a line break, which also stands before its first byte, at index -1.
-    if len(quotes) % 2 or not (
-        may_adjoin[content[quotes[::2] - 1]].all() and may_adjoin[content[quotes[1::2] + 1]].all()
-    ):
-        return False
-    if dialect.trusts_quotes:
+    if not ends_a_field[content[quotes - 1]].any():
         return True
-    breaks = np.flatnonzero(content == ord("\n"))
-    ends = np.flatnonzero(np.searchsorted(quotes, breaks) % 2 == 0)  # The line breaks that end a record.
-    several_lines = np.flatnonzero(np.diff(ends, prepend=-1) > 1)
-    bounds = np.concatenate([[0], breaks[ends] + 1])
-    spans = zip(bounds[several_lines].tolist(), bounds[several_lines + 1].tolist(), strict=True)
-    return not any(dialect.encloses_rows(decode(block[start:end])) for start, end in spans)
+    neighbours = content[np.concatenate([quotes[::2] - 1, quotes[1::2] + 1])]
+    if len(quotes) % 2 or not (ends_a_field[neighbours] | (neighbours == quote)).all():
+        return False
+    doubtful = () if dialect.trusts_quotes else _doubtful_records(content, quotes, dialect)
+    return not any(dialect.encloses_rows(decode(block[start:end])) for start, end in doubtful)
+
+
+def _doubtful_records(content: np.ndarray, quotes: np.ndarray, dialect: Dialect) -> Iterable[tuple[int, int]]:
+    """The spans of the records for which `encloses_rows` may hold. It counts more lines as rows than that does."""
+    offsets = arrays.line_offsets(content)
+    starts = np.flatnonzero(np.searchsorted(quotes, offsets) % 2 == 0)  # Each record's first line, and the end.
+    if len(starts) == len(offsets):
+        return ()
+    lines = arrays.slices(content, offsets)
+    marks = np.flatnonzero(content == ord(dialect.delimiter))
+    if dialect.in_prose:
+        marks = marks[content[marks + 1] != ord(" ")]
+    like_rows = np.diff(np.searchsorted(marks, offsets)) >= len(dialect.names) - 1
+    like_rows |= arrays.to_numpy(pc.match_substring_regex(lines, rf"^[^ ]*[0-9][^ ]*[{dialect.delimiter}]"))
+    filled = arrays.to_numpy(pc.match_substring_regex(lines, "[!-~]"))
+    rows, total = np.add.reduceat(np.stack([like_rows, filled]), starts[:-1], axis=1, dtype=int)
+    found = np.flatnonzero((np.diff(starts) > 1) & (3 * rows > 2 * total))
+    return zip(offsets[starts[found]].tolist(), offsets[starts[found + 1]].tolist(), strict=True)
 
 
 def _has_blank_row(batch: pa.RecordBatch) -> bool:
@@ -294,7 +310,7 @@ class _Parser:
             return []
         row = dialect.fitted(fields)
         if len(self._taken) > 1:
-            if dialect.quote and dialect.encloses_rows(decode(b"".join(self._taken))):
+            if dialect.encloses_rows(decode(b"".join(self._taken))):
                 return [self._first_line_alone(_STRAY_QUOTE)]
             if not row and len(self._taken) > 2 and width > 1:
                 return [self._first_line_alone(_BAD_QUOTE)]

@@ -39,7 +39,7 @@ def read(request: Request) -> Iterator[Record]:
         _check_archive(file.source, zipfile.ZipFile(content))
     content.seek(0)
     try:
-        table = _choose_table(CalamineWorkbook.from_filelike(content), request)
+        table = _choose_table(CalamineWorkbook.from_filelike(content, load_merged_cells=False), request)
     except PasswordError:
         raise FileError(f"{file.source} has a password. Save a copy without one.") from None
     except CalamineError as error:

@@ -12,8 +12,10 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.json
 
+from docsieve.corpus import arrays
 from docsieve.corpus.cells import Number
 from docsieve.corpus.columns import Columns
 from docsieve.corpus.exports import FIELD_HOLDERS, flatten, require_keys
@@ -28,7 +30,8 @@ _DECODER = json.JSONDecoder(parse_int=Number, parse_float=Number, parse_constant
 _NOT_AN_OBJECT = Broken("the line is not a JSON object")
 _SPACE = re.compile(r"\s*")
 _ARRAY_OR_INDENTED = re.compile(r'\s*(\[\s*(\{|"|\]\s*$)|\{\s*\n\s*")')
-_ONLY_ARROW_READS = re.compile(rb"Inf\s*[,\]}]"), re.compile(rb"-NaN")
+# Arrow takes Inf and -NaN for numbers. Python does not.
+_ONLY_ARROW_READS = {b"I": re.compile(rb"Inf(?<=[-:\[,\s]Inf)\s*[,\]}]"), b"N": re.compile(rb"NaN(?<=-NaN)")}
 
 
 def read(request: Request) -> Iterator[Record]:
@@ -77,12 +80,13 @@ def _count_rows(block: bytes) -> int:
 def _count_objects(block: bytes) -> int:
     """The number of lines, if each starts with { and ends with }. Otherwise 0."""
     content = np.frombuffer(block, np.uint8)
-    ends = np.flatnonzero(content == ord("\n"))
-    ends = ends if block.endswith(b"\n") else np.append(ends, len(block))
-    if not (block.startswith(b"{") and (content[ends[:-1] + 1] == ord("{")).all()):
+    offsets = arrays.line_offsets(content)
+    if not (content[offsets[:-1]] == ord("{")).all():
         return 0
-    last = ends - 1 - (content[ends - 1] == ord("\r"))
-    return len(ends) if (content[last] == ord("}")).all() else 0
+    last = offsets[1:] - 1
+    for ending in b"\n\r":
+        last -= content[last] == ending
+    return len(last) if (content[last] == ord("}")).all() else 0
 
 
 def _simple_schema(head: str, columns: Columns) -> pa.Schema | None:
@@ -106,7 +110,7 @@ def parse_clean(block: bytes, schema: pa.Schema, columns: Columns) -> pa.RecordB
     count = _count_objects(block)
     if not count or len(block) > 8 * BLOCK_BYTES or b"\0" in block:
         return None
-    if any(spelling.search(block) for spelling in _ONLY_ARROW_READS):
+    if any(letter in block and word.search(block) for letter, word in _ONLY_ARROW_READS.items()):
         return None
     try:
         table = pyarrow.json.read_json(
@@ -117,7 +121,9 @@ def parse_clean(block: bytes, schema: pa.Schema, columns: Columns) -> pa.RecordB
         table.validate(full=True)
     except pa.ArrowException:
         return None
-    if len(table) != count or (pa.int64() in schema.types and re.search(rb"-0\s*[,}]", block)):
+    numbers = [column for column in table.columns if column.type == pa.int64()]
+    has_zero = any(pc.min(pc.abs(column)).as_py() in (0, -(1 << 63)) for column in numbers)
+    if len(table) != count or (has_zero and re.search(rb"-0\s*[,}]", block)):  # Arrow would drop that sign.
         return None
     # Where a key is missing, the row may spell it in another case, or have it in a nested object.
     unsure = [name for name in schema.names if table[name].null_count]
@@ -178,7 +184,7 @@ def _rows_within(value: Any, columns: Columns) -> list[Any]:
         return value if isinstance(value, list) else [value]
 
     def text_of(row: Any) -> Any:
-        flat = flatten(row) if isinstance(row, dict) else {}
+        flat = flatten(row, columns) if isinstance(row, dict) else {}
         return flat.get(columns.find(flat).get(columns.texts[0], ""))
 
     cells = list(value.values())

@@ -5,9 +5,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from docsieve.corpus import arrays
 from docsieve.corpus.columns import LABEL
-from docsieve.corpus.lines import Lines, decode, open_lines
-from docsieve.corpus.records import MAX_TEXT_BYTES, FileError, MissingColumn, Record, UnknownFormat
+from docsieve.corpus.lines import decode, open_lines
+from docsieve.corpus.records import MAX_TEXT_BYTES, FileError, MissingColumn, Record, Thinned, UnknownFormat
 from docsieve.corpus.request import Request, even_cuts
 
 _FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)(?:[ \t]+, |[ \t]*)")  # fastText's own scripts add a comma.
@@ -16,21 +21,28 @@ _FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)(?:[ \t]+, |[ \t]*)")  # fas
 def read(request: Request) -> Iterator[Record]:
     request = replace(request, format=request.format or _by_name(request))
     with open_lines(request.file, request.settings.encoding) as lines:
-        is_told = request.settings.format is not None
-        if request.format == "fasttext" or (not is_told and _is_fasttext(lines.head)):
-            yield from (line and _fasttext_row(line, request) for line in _lines(lines, request))
-        elif request.format == "documents":
+        if request.offset:
+            lines.seek(request.offset)
+        blocks = lines.blocks(request.stop)
+        if request.format == "fasttext" or (not request.settings.format and _is_fasttext(lines.head)):
+            yield from (_fasttext_row(line, request) if line else None for block in blocks for line in _split(block))
+            return
+        label, name = _folder_label(request), _text_column(request)
+        if request.format == "documents":
             text = decode(lines.read(2 * MAX_TEXT_BYTES + 8))  # Over the limit even if every line ending shrinks.
-            yield _folder_label(request) | {_text_column(request): text.replace("\r\n", "\n").removesuffix("\n")}
-        else:
-            label, name = _folder_label(request), _text_column(request)
-            for number, line in enumerate(_lines(lines, request)):
-                if line and number and not request.format:  # With one line, it makes no difference.
-                    raise FileError(
-                        f"{request.file.source} has several lines. Pass --format documents if each text file is one "
-                        "document, or --format lines if each line is."
-                    )
-                yield None if line is None else label | {name: line}
+            yield label | {name: text.replace("\r\n", "\n").removesuffix("\n")}
+            return
+        for number, block in enumerate(blocks):
+            # With one line, it makes no difference which kind of file it is.
+            if not request.format and any(_split(block)[0 if number else 1 :]):
+                raise FileError(
+                    f"{request.file.source} has several lines. Pass --format documents if each text file is one "
+                    "document, or --format lines if each line is."
+                )
+            if not request.columns.missing([name]) and (rows := parse_clean(block, name)):
+                yield rows
+            else:
+                yield from (label | {name: line} if line else None for line in _split(block))
 
 
 def cuts(request: Request, part_bytes: int) -> Iterator[tuple[int, int]]:
@@ -66,13 +78,19 @@ def _is_fasttext(head: str) -> bool:
     return first[0].startswith("__label__") or 2 * sum(map(bool, map(_FASTTEXT_LABEL.search, first))) > len(first)
 
 
-def _lines(lines: Lines, request: Request) -> Iterator[Any]:
-    """An empty line is None: no row, but it keeps its number, so that rows are line numbers."""
-    if request.offset:
-        lines.seek(request.offset)
-    for block in lines.blocks(request.stop):
-        for line in decode(block).removesuffix("\n").split("\n"):
-            yield line.rstrip("\r") or None
+def _split(block: bytes) -> list[str]:
+    """An empty line is no row, but it keeps its number, so that rows are line numbers."""
+    return [line.rstrip("\r") for line in decode(block).removesuffix("\n").split("\n")]
+
+
+def parse_clean(block: bytes, name: str) -> Thinned | None:
+    """`_split`, for a block that is valid UTF-8."""
+    content = np.frombuffer(block, np.uint8)
+    try:
+        texts = pc.ascii_rtrim(arrays.slices(content, arrays.line_offsets(content)).cast(pa.large_string()), "\r\n")
+    except pa.ArrowInvalid:
+        return None
+    return Thinned(pa.record_batch([texts], [name]), np.flatnonzero(arrays.byte_lengths(texts) == 0).tolist())
 
 
 def _fasttext_row(line: str, request: Request) -> dict[str, Any]:
