@@ -39,7 +39,7 @@ def read(request: Request) -> Iterator[Record]:
         _check_archive(file.source, zipfile.ZipFile(content))
     content.seek(0)
     try:
-        table = _choose_table(CalamineWorkbook.from_filelike(content, load_merged_cells=False), request)
+        table = _choose_table(CalamineWorkbook.from_filelike(content), request)
     except PasswordError:
         raise FileError(f"{file.source} has a password. Save a copy without one.") from None
     except CalamineError as error:
@@ -76,7 +76,7 @@ def _choose_table(workbook: CalamineWorkbook, request: Request) -> _Table | None
 
 
 def _table(workbook: CalamineWorkbook, name: str, request: Request) -> _Table | None:
-    sheet = workbook.get_sheet_by_name(name)
+    sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
     values = (list(map(_value, row)) for row in (sheet.iter_rows() if sheet.height else ()))
     rows = (row for row in values if any(cell is not None and str(cell).strip() for cell in row))
     first = list(islice(rows, 2 * headers.MAX_TITLE_ROWS))
