@@ -7,7 +7,10 @@ import shutil
 import pyarrow as pa
 import pytest
 
+from docsieve.corpus.hashes import text_hashes
 from docsieve.nightly import publisher, tasks
+from docsieve.nightly.ledger import answers_with_hashes
+from docsieve.nightly.output import Output
 from docsieve.store.location import Location
 from nightly.nights import documents, ids, move, night, read, retired, save
 
@@ -174,6 +177,14 @@ def test_a_chmod_or_a_restore_changes_nothing_and_is_checked_once(model, tmp_pat
     assert (night(model, tmp_path, keep_all=True).files_skipped, len(classified), read(tmp_path)) == (2, 203, before)
     monkeypatch.delattr("docsieve.nightly.job.read_part")
     assert night(model, tmp_path, keep_all=True).files_skipped == 2
+
+
+@pytest.mark.parametrize("count", [10, 200])
+def test_each_answer_can_be_paired_with_its_text(model, tmp_path, count):
+    save(tmp_path / "in/a.csv", documents(count, blank_every=7))
+    night(model, tmp_path, keep=["text"])
+    answers = pa.concat_tables(answers_with_hashes(Output(Location.of(tmp_path / "out"))))
+    assert answers["text_hash"].to_pylist() == text_hashes(read(tmp_path)["text"]).tolist()
 
 
 def test_nothing_that_is_stored_holds_a_text(model, tmp_path):

@@ -7,16 +7,19 @@ that is lost or damaged is rebuilt from the footers.
 
 import hashlib
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+import numpy as np
 import pyarrow as pa
 
 from docsieve.config.classify import OnChange
+from docsieve.corpus.arrays import integers
 from docsieve.errors import DocsieveError
 from docsieve.nightly.history import earlier_summaries
 from docsieve.nightly.output import EMPTY, Output, file_name, in_threads
-from docsieve.nightly.results import FORMAT, Origin, Record, holds_rejected_rows, read_record, read_schema
+from docsieve.nightly.results import FORMAT, Origin, Record, holds_rejected_rows, read_record, read_schema, read_tables
 from docsieve.nightly.setup import Setup
 from docsieve.progress import log
 from docsieve.store.location import Location
@@ -179,6 +182,19 @@ class Ledger:
             else:
                 entry = Entry(record, listed=listed[name])
             self.entries[source] = entry
+
+
+def answers_with_hashes(output: Output) -> Iterator[pa.Table]:
+    """`id`, `source`, `row`, `label` and `text_hash` of every prediction. The last is null where it is lost."""
+    for source, entry in Ledger.read(output).entries.items():
+        record, start = entry.record, 0
+        stored = record.hashes(output) if record.fingerprint else None
+        hashes = pa.nulls(record.predicted, pa.uint64())
+        if stored and stored.are_intact():
+            hashes = integers(np.concatenate(list(stored.blocks())).view(np.int64)).view(pa.uint64())
+        for table in read_tables(output.published(source).predictions, ["id", "source", "row", "label"]):
+            yield table.append_column("text_hash", hashes.slice(start, len(table)))
+            start += len(table)
 
 
 def _listing(folder: Location) -> dict[str, SizeAndTime]:
