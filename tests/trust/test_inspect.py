@@ -1,6 +1,5 @@
 import json
 
-import numpy as np
 import pyarrow as pa
 import pytest
 from transformers import BertTokenizer
@@ -9,9 +8,10 @@ import toy
 from docsieve.cli import main
 from docsieve.encoder.tokens import Tokenizer
 from docsieve.evaluation.inspection import findings
-from docsieve.evaluation.inspection.checks import unread_texts
+from docsieve.evaluation.inspection.checks import unknown_scripts
 from docsieve.evaluation.inspection.findings import Rows
 from docsieve.store.location import Location
+from labelled import write_csv
 
 
 @pytest.fixture
@@ -80,9 +80,25 @@ def test_a_script_that_is_known_letter_by_letter_is_found_in_a_long_text(tmp_pat
     letters = {token: number for number, token in enumerate(["[UNK]", "[CLS]", "[SEP]", "д", "##а"])}  # noqa: RUF001
     BertTokenizer(vocab=letters, model_max_length=512).save_pretrained(tmp_path)
     table = pa.table({"id": ["x"], "source": ["a"], "row": [1], "split": ["train"], "text": ["даааа " * 900]})
-    (found,) = unread_texts(Rows(table, [["a"]], False), Tokenizer(Location.of(tmp_path), 512), np.array([9]), 256)
+    (found,) = unknown_scripts(Rows(table, [["a"]], False), Tokenizer(Location.of(tmp_path), 512), chosen=True)
     assert "Cyrillic (1)" in found.message
 
 
 def test_three_rows_can_be_inspected(inspect):
     assert "under 10 training texts" in inspect(train=[{"text": text, "label": text[0]} for text in ("a", "ab", "b")])
+
+
+def test_when_no_row_can_be_read_the_cause_is_named_and_not_the_label_column(tmp_path, cache, capsys):
+    data = toy.write_corpus(tmp_path / "data", train=[row | {"text": " "} for row in toy.rows(9)])
+    assert main(["inspect", str(data), "--cache-dir", str(cache)]) == 2
+    message = capsys.readouterr().err
+    assert "the text is blank (9)" in message
+    assert "--label-column" not in message
+
+
+def test_corrections_and_a_label_map_are_applied_as_in_train(inspect, tmp_path):
+    more = write_csv(tmp_path / "more.csv", [{"id": "new", "text": "a new text", "label": "Access"}])
+    names = write_csv(tmp_path / "map.csv", {"from": ["access"], "to": ["login"]})
+    found = inspect("--json", "--label-map", str(names), "--corrections", str(more), train=toy.rows(60))
+    assert (sorted(found["classes"]), sum(found["rows"].values())) == (["billing", "login", "shipping"], 61)
+    assert found["findings"]["added_corrections"]["count"] == 1

@@ -61,16 +61,22 @@ def demo_corpus(cache: Cache) -> Location:
 
 def read_corpus(engine: Engine, cache: Cache, data: TrainingData, settings: Settings) -> Corpus:
     """Everything is listed first, so that a wrong path costs no time."""
-    files = training_files(*data.labelled or [demo_corpus(cache)])
-    sides = {"corrections": data.corrections, "label_map": data.label_map}
-    files |= {role: find_files([place]) for role, place in sides.items() if place}
-    unlabelled = find_files(data.unlabelled)
+    files, unlabelled = labelled_files(cache, data), find_files(data.unlabelled)
     corpus = shard_corpus(engine, cache, files, settings)
     return with_unlabelled(engine, cache, corpus, files["train"], unlabelled, settings)
 
 
-def shard_corpus(engine: Engine, cache: Cache, files: Mapping[str, list[InputFile]], settings: Settings) -> Corpus:
-    """`files` has the splits that the data gives, and perhaps `corrections` and `label_map`."""
+def labelled_files(cache: Cache, data: TrainingData) -> dict[str, list[InputFile]]:
+    """Those of each split that the data gives, and then of `corrections` and `label_map`, if it has them."""
+    sides = {"corrections": data.corrections, "label_map": data.label_map}
+    splits = training_files(*data.labelled or [demo_corpus(cache)])
+    return splits | {role: find_files([place]) for role, place in sides.items() if place}
+
+
+def shard_corpus(
+    engine: Engine, cache: Cache, files: Mapping[str, list[InputFile]], settings: Settings, *, warn: bool = True
+) -> Corpus:
+    """Of `labelled_files`. Without `warn`, the caller is to show the notes that warn."""
     listed = [(role, file, file_identity(file)) for role, found in files.items() for file in found]
     shares = settings.split.model_dump(exclude={"unlabelled"})
     key = [[(role, identity) for role, _, identity in listed], settings.data, shares]
@@ -94,7 +100,10 @@ def shard_corpus(engine: Engine, cache: Cache, files: Mapping[str, list[InputFil
     sizes = ", ".join(f"{corpus.rows(split):,} {split}" for split in SPLITS)
     log.info("%s texts, in %d classes%s", sizes, len(corpus.labels), ", several for a text" * corpus.labelling.several)
     for note in corpus.notes:
-        (log.warning if note.warns else log.info)("%s", note.message)
+        if not note.warns:
+            log.info("%s", note.message)
+        elif warn:
+            log.warning("%s", note.message)
     return corpus
 
 

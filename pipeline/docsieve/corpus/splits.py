@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from docsieve.config.splits import SplitSettings
-from docsieve.corpus.labels import label_key as label_key
 
 SPLITS = ("train", "validation", "test")
 ALWAYS_TRAINING = 0.5

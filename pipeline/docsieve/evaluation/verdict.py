@@ -46,17 +46,18 @@ def reason_to_withhold(truth: Sequence[Sequence[str]], ours: Side, theirs: Side)
                 f"{side.name} answers {quoted(sorted(names), 5)}, which the labelled rows never have, and that decides "
                 "the comparison. If classes were merged or renamed, train the newer model with --label-map."
             )
+    if theirs.pairing_unchecked and _at_chance(truth, theirs):
+        return (
+            f"The answers of {theirs.name} are right no more often than by chance, so its rows are probably not these. "
+            "Add the text column to it, and they are paired by text."
+        )
+    for side, other in ((ours, theirs), (theirs, ours)):
         # Rows that a model has learned can only flatter it, so it may lose a comparison without fingerprints.
         if side.training_unknown and side.right.sum() >= other.right.sum() and (side.right != other.right).any():
             return (
                 f"{side.name} has no record of its training texts, and may score as it does because it was trained on "
                 "these rows. Train it again with this version of docsieve."
             )
-    if theirs.pairing_unchecked and _at_chance(truth, theirs):
-        return (
-            f"The answers of {theirs.name} are right no more often than by chance, so its rows are probably not these. "
-            "Add the text column to it, and they are paired by text."
-        )
     if len(truth) < _FEWEST_ROWS and not found[1]:
         return f"Only {len(truth)} rows can be compared, and it takes {_FEWEST_ROWS}. Label more new rows."
     return None

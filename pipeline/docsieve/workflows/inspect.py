@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from docsieve.config.encoder import AUTO
 from docsieve.config.loading import resolve
 from docsieve.config.settings import Settings
-from docsieve.corpus.sharding import read_corpus
+from docsieve.corpus.sharding import labelled_files, shard_corpus
 from docsieve.corpus.splits import SPLITS
 from docsieve.corpus.training_data import TrainingData
 from docsieve.encoder.bert import encoder_size
@@ -41,7 +42,7 @@ class Inspection:
 
 
 def inspect(data: TrainingData, settings: Settings, cache: Cache) -> Inspection:
-    corpus = read_corpus(LocalEngine(), cache, data, settings)
+    corpus = shard_corpus(LocalEngine(), cache, labelled_files(cache, data), settings, warn=False)
     rows, sizes = Rows.of(corpus), {split: corpus.rows(split) for split in SPLITS}
     findings = [Finding(note.kind, note.count, note.message.rstrip(".")) for note in corpus.notes if note.warns]
     with progress("Checking the labels"):
@@ -50,7 +51,7 @@ def inspect(data: TrainingData, settings: Settings, cache: Cache) -> Inspection:
     try:
         encoder = pretrained(cache, settings.encoder.name)
     except DocsieveError as error:
-        if settings.encoder.name != Settings().encoder.name:
+        if settings.encoder.name != AUTO:
             raise
         log.warning("Truncation, scripts and training time are not checked. %s", error)
     else:
@@ -59,20 +60,21 @@ def inspect(data: TrainingData, settings: Settings, cache: Cache) -> Inspection:
         pieces = (tokenizer.ids(texts[start : start + 1000]) for start in range(0, len(texts), 1000))
         tokens = TokenLists.of(pa.chunked_array(pieces))
         limit = Tokenizer(encoder, settings.encoder.max_tokens).max_tokens
-        findings += checks.unread_texts(rows, tokenizer, tokens.lengths, limit)
+        findings += checks.truncated_texts(tokens.lengths, limit)
+        findings += checks.unknown_scripts(rows, tokenizer, chosen=settings.encoder.name != AUTO)
         seconds = _estimates(settings, encoder, tokens.lengths, sizes)
     trained = Counter(label for own in corpus.truth("train") for label in own)
     return Inspection(sizes, dict(trained.most_common()), rows.several, len(rows.sampled), findings, seconds)
 
 
 def _estimates(settings: Settings, encoder: Location, lengths: np.ndarray, rows: dict[str, int]) -> dict[str, int]:
+    """Unless the user names an encoder, `fast` and `balanced` are timed with the smallest that they may choose."""
     from docsieve.evaluation.inspection.estimates import BASE_SIZE, training_seconds
 
-    chosen = {} if settings.encoder.name == Settings().encoder.name else {"encoder.name": settings.encoder.name}
+    chosen = {} if settings.encoder.name == AUTO else {"encoder.name": settings.encoder.name}
     seconds = {}
     with progress("Timing this machine"):
         for name in _PRESETS:
-            own = resolve({"preset": name}, chosen)
-            size = encoder_size(encoder) if own.encoder.name == settings.encoder.name else BASE_SIZE
-            seconds[name] = round(training_seconds(own, size, lengths, rows))
+            size = BASE_SIZE if name in ("best", "paper") and not chosen else encoder_size(encoder)
+            seconds[name] = round(training_seconds(resolve({"preset": name}, chosen), size, lengths, rows))
     return seconds

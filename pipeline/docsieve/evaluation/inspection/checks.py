@@ -47,7 +47,7 @@ def scarce_classes(rows: Rows) -> Iterator[Finding]:
         (trained if split == "train" else held_out).update(labels)
     rare = [f"{label} ({count})" for label, count in reversed(trained.most_common()) if count < _RARE_BELOW]
     if rare:
-        message = f"Classes with under {_RARE_BELOW} training texts, which will seldom be predicted: {_some(rare)}"
+        message = f"Classes with under {_RARE_BELOW} training texts, for which more labels help most: {_some(rare)}"
         yield Finding("rare_classes", len(rare), message)
     if unseen := sorted(held_out.keys() - trained.keys()):
         yield Finding(
@@ -55,15 +55,19 @@ def scarce_classes(rows: Rows) -> Iterator[Finding]:
         )
 
 
-def unread_texts(rows: Rows, tokenizer: Tokenizer, lengths: np.ndarray, limit: int) -> Iterator[Finding]:
+def truncated_texts(lengths: np.ndarray, limit: int) -> Iterator[Finding]:
     """`lengths` are the sampled texts' in tokens, counted to some way past the encoder's `limit`."""
-    sampled = rows.sampled
     if cut := int((lengths > limit).sum()):
         message = (
-            f"Texts longer than the encoder's {limit} tokens ({cut / len(sampled):.0%}). The graph still sees "
-            "all their words; --set encoder.max_tokens=N moves the limit"
+            f"Texts longer than the encoder's {limit} tokens ({cut / len(lengths):.0%}). The graph and the n-grams "
+            "still see all their words, and train reads more of them if a probe shows a gain"
         )
         yield Finding("truncation", cut, message)
+
+
+def unknown_scripts(rows: Rows, tokenizer: Tokenizer, chosen: bool) -> Iterator[Finding]:
+    """`chosen` says that the user named the encoder. Otherwise `train` picks one that suits most of the texts."""
+    sampled = rows.sampled
     others = sampled[~np.asarray(pc.string_is_ascii(rows.texts(sampled)))]
     starts = pc.utf8_slice_codeunits(rows.texts(others), 0, _SCRIPT_CHARACTERS)
     ids, characters = TokenLists.of(tokenizer.ids(starts)), np.asarray(pc.utf8_length(starts))
@@ -74,9 +78,11 @@ def unread_texts(rows: Rows, tokenizer: Tokenizer, lengths: np.ndarray, limit: i
     scripts = dict(zip(others[suspect].tolist(), map(_script, starts.filter(suspect).to_pylist()), strict=True))
     if foreign := {number: script for number, script in scripts.items() if script != "Latin"}:
         names = [f"{name} ({count:,})" for name, count in Counter(foreign.values()).most_common()]
+        which = "this encoder" if chosen else "an English encoder"
+        advice = "Without --encoder, train" if chosen else "Train"
         message = (
-            f"Texts in a script whose words the encoder does not know: {_some(names)}. "
-            "Try --encoder sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+            f"Texts in a script whose words {which} does not know: {_some(names)}. {advice} takes a multilingual "
+            "encoder when there are many, and `train --multilingual` does in any case"
         )
         yield Finding("unknown_scripts", len(foreign), message, rows.examples(foreign.items()))
 

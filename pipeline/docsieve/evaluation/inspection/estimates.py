@@ -11,10 +11,12 @@ from docsieve.config.settings import Settings
 from docsieve.training.device import best_device, has_bf16
 
 BASE_SIZE = 768, 12
-"""The width and depth of the encoders that `best` and `paper` name."""
+"""The width and depth of the encoders that `best` and `paper` use."""
 _START_SECONDS = 45
-_GRAPH_SECONDS_PER_TOKEN = 2e-5  # The graph network and the word evidence.
+_GRAPH_SECONDS_PER_TOKEN = 2e-5  # The graph network and the n-gram model.
 _EXIT_READINGS = 1.2  # What trying the exits costs, in full readings of the validation texts.
+
+_INT8_SPEEDUPS = {"train": 5, "validation": 2, "test": 2}  # Over the layer that is timed.
 
 
 def training_seconds(settings: Settings, size: tuple[int, int], lengths: np.ndarray, rows: Mapping[str, int]) -> float:
@@ -23,7 +25,9 @@ def training_seconds(settings: Settings, size: tuple[int, int], lengths: np.ndar
     whole = np.minimum(lengths, settings.encoder.max_tokens)
     windows = [tuning.window >> halvings for halvings in range(3)] if tuning.window else [whole.max()]
     excerpts = [np.minimum(whole, window).mean() for window in windows]
-    read = (sum(rows.values()) + _EXIT_READINGS * rows["validation"]) * whole.mean()
+    speedups = _INT8_SPEEDUPS if tuning.precision == "auto" else {}
+    encoded = sum(count / speedups.get(split, 1) for split, count in rows.items())
+    read = (encoded + _EXIT_READINGS * rows["validation"]) * whole.mean()
     learned = 0.0
     if tuning.enabled:
         epochs = tuning.epochs_for(rows["train"])
