@@ -13,6 +13,7 @@ import pyarrow as pa
 from docsieve.cascade.exits import Cascade
 from docsieve.config.settings import Settings
 from docsieve.config.sweep import Point, load_sweep
+from docsieve.engine.trials import Result
 from docsieve.evaluation.metrics import ScoredPredictions
 from docsieve.evaluation.training_result import Part, TrainingResult
 from docsieve.nightly.drift import Drift, Signal
@@ -21,7 +22,6 @@ from docsieve.report.model_page import render_model_page
 from docsieve.report.sweep_page import render_sweep_page
 from docsieve.report.tsne import Plot
 from docsieve.sweeps.ranking import SCORES, Evaluation, Ranking
-from docsieve.sweeps.trials import Result
 
 
 def result(confusion, model_id="b" * 16, **changes):

@@ -219,8 +219,9 @@ def test_two_workers_give_one_workers_gradients_and_finish_on_uneven_shares(conn
     for name in ("pasig", "pasig-s", "iigat"):
         settings = toy.settings(encoder, model=name, **short, **plain)
         corpus = shard_corpus(LocalEngine(), store, training_files(Location.of(data)), settings)
-        recipe, prepare = (iigat, iigat.prepare_graphs) if name == "iigat" else (pasig, pasig.prepare_graph)
-        loaders[name] = partial(recipe.load_training, prepare(Run(LocalEngine(), store, settings, corpus)), settings)
+        family = iigat if name == "iigat" else pasig
+        prepared = family.prepare(Run(LocalEngine(), store, settings, corpus))
+        loaders[name] = partial(family.load_training, prepared, settings)
 
     write_gradients(loaders, folder / "alone", lambda done, total: None)
     with connect(train_workers=2) as engine:

@@ -7,11 +7,12 @@ import pytest
 from docsieve.config.sweep import load_sweep
 from docsieve.corpus.labels import Labelling
 from docsieve.corpus.shards import Corpus
+from docsieve.engine.trials import Result
 from docsieve.store.location import Location
 from docsieve.sweeps.folder import SweepFolder
 from docsieve.sweeps.ranking import SCORES, Ranking
 from docsieve.sweeps.search import Search
-from docsieve.sweeps.trials import Result, Trial
+from docsieve.sweeps.trials import Trial
 
 DEPTHS = {"data": ["a", "b"], "space": {"gnn.depth": [1, 2, 3]}, "seeds": [0, 1]}
 RATES = {"data": ["a", "b"], "search": "optuna", "space": {"gnn.dropout": {"low": 0, "high": 0.9}}, "seeds": [0, 1]}

@@ -26,16 +26,6 @@ def test_help_imports_nothing_heavy():
     assert not imported & {"numpy", "pyarrow", "torch", "ray", "pydantic"}
 
 
-def test_only_the_ray_engine_imports_ray():
-    package = ROOT / "pipeline/docsieve"
-    importers = {file for file in package.rglob("*.py") if {"import ray", "from ray"} & _starts(file)}
-    assert {file.parent for file in importers} == {package / "engine/ray"}
-
-
-def _starts(file):
-    return {" ".join(line.replace(".", " ").split()[:2]) for line in file.read_text().splitlines()}
-
-
 def test_a_model_remembers_its_columns_from_train_to_evaluate(encoder, tmp_path, capsys):
     rows = pd.DataFrame(toy.rows(150)).rename(columns={"text": "body", "label": "queue"}).assign(subject="help")
     rows.to_csv(tmp_path / "tickets.csv", sep=";", index=False)

@@ -4,9 +4,10 @@ from dataclasses import asdict, dataclass
 from importlib.metadata import version
 from typing import Any
 
+from docsieve.engine.trials import Result
 from docsieve.errors import DocsieveError
 from docsieve.store.location import Location
-from docsieve.sweeps.trials import Result, Trial
+from docsieve.sweeps.trials import Trial
 
 _FORMAT = 1
 

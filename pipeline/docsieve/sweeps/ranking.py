@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from docsieve.config.sweep import Point, Sweep
-from docsieve.sweeps.trials import Result
+from docsieve.engine.trials import Result
 
 SCORES = ("accuracy", "macro_f1", "network_accuracy")
 

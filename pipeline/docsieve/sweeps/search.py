@@ -5,12 +5,13 @@ from dataclasses import replace
 from itertools import product
 
 from docsieve.config.sweep import Point, Sweep
+from docsieve.engine.trials import Result
 from docsieve.errors import DocsieveError
 from docsieve.progress import log
 from docsieve.sweeps.choosers import Grid, Optuna
 from docsieve.sweeps.folder import SweepFolder
 from docsieve.sweeps.ranking import Evaluation, summarise
-from docsieve.sweeps.trials import Result, Trial
+from docsieve.sweeps.trials import Trial
 
 
 class Search:

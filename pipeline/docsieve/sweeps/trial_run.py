@@ -6,12 +6,13 @@ from typing import Any
 
 from docsieve.cascade.trained_model import WHOLE, train_model
 from docsieve.engine.local import LocalEngine
+from docsieve.engine.trials import Result, Watch
 from docsieve.errors import DocsieveError
 from docsieve.evaluation.metrics import Metrics
 from docsieve.evaluation.model_scores import held_out_scores, scores_on_test
 from docsieve.models.ngrams.stages import fit_ngrams
 from docsieve.store.cache import Cache
-from docsieve.sweeps.trials import Result, Trial, Watch
+from docsieve.sweeps.trials import Trial
 from docsieve.training.run import Run
 
 

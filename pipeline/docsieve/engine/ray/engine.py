@@ -16,6 +16,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from docsieve.config.run import RunOptions
 from docsieve.engine.ray import resources
 from docsieve.engine.ray.resources import NodeWatchdog, Workers, wait_for
+from docsieve.engine.trials import RunTrial, Stoppable, TrialQueue
 from docsieve.errors import DocsieveError, TemporaryError
 from docsieve.progress import Report, log
 from docsieve.store.location import Location
@@ -23,8 +24,6 @@ from docsieve.store.shared import SharedPlaces
 
 if TYPE_CHECKING:
     from docsieve.config.sweep import Asha
-    from docsieve.sweeps.search import Search
-    from docsieve.sweeps.trials import RunTrial
 
 _TRAINING_ATTEMPTS = 4
 
@@ -81,7 +80,9 @@ class RayEngine:
             "with --verbose for Ray's logs."
         )
 
-    def tune(self, search: Search, run: RunTrial, asha: Asha, trials: int, report: Report) -> None:
+    def tune[Trial: Stoppable](
+        self, search: TrialQueue[Trial], run: RunTrial[Trial], asha: Asha, trials: int, report: Report
+    ) -> None:
         """Run all of the search's trials, of which there are about `trials`."""
         from docsieve.engine.ray.tuning import run_trials
 

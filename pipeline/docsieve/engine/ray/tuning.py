@@ -3,6 +3,7 @@
 import os
 import pickle
 from collections import defaultdict
+from collections.abc import Hashable
 from functools import partial
 from typing import Any
 from unittest.mock import patch
@@ -14,19 +15,18 @@ from ray.tune.search import Searcher
 from docsieve.config.sweep import Asha
 from docsieve.engine.ray.resources import NodeWatchdog, Workers
 from docsieve.engine.ray.worker import limit_hardware
+from docsieve.engine.trials import Result, RunTrial, Stoppable, TrialQueue
 from docsieve.errors import DocsieveError
 from docsieve.progress import Report
 from docsieve.store.location import Location
-from docsieve.sweeps.search import Search
-from docsieve.sweeps.trials import Result, RunTrial, Trial
 
 _RESTARTS = 3
 _NO_LAST_EPOCH = 1 << 30  # ASHA's max_t. Each trial ends at its own last epoch.
 
 
-def run_trials(
-    search: Search,
-    run: RunTrial,
+def run_trials[Trial: Stoppable](
+    search: TrialQueue[Trial],
+    run: RunTrial[Trial],
     asha: Asha,
     workers: Workers,
     most: int,
@@ -49,7 +49,7 @@ def run_trials(
             _trainable(run, workers),
             resources_per_trial=tune.PlacementGroupFactory([workers.each]),
             search_alg=searcher,
-            scheduler=_AshaPerDatasetAndModel(asha, searcher.trials),
+            scheduler=_AshaPerGroup(asha, searcher.trials),
             callbacks=[_ProgressAndWatchdog(search, watchdog, report)],
             num_samples=-1,
             reuse_actors=True,
@@ -63,10 +63,10 @@ def run_trials(
         )
 
 
-def _trainable(run: RunTrial, workers: Workers) -> Any:
+def _trainable(run: RunTrial[Any], workers: Workers) -> Any:
     def trainable(config: dict[str, Any]) -> None:
         limit_hardware(workers.threads, workers.gpus)
-        trial: Trial = pickle.loads(config["trial"].content)
+        trial: Stoppable = pickle.loads(config["trial"].content)
 
         def watch(epochs: int, brier: float) -> None:
             if trial.may_stop:  # To stop the trial, Tune raises SystemExit from here.
@@ -84,15 +84,15 @@ def _trainable(run: RunTrial, workers: Workers) -> Any:
 class _OpaqueTrial:
     """A pickled trial, as Tune would deep-copy a plain one and spell it out in names and logs."""
 
-    def __init__(self, trial: Trial) -> None:
+    def __init__(self, trial: Stoppable) -> None:
         self.content = pickle.dumps(trial)
 
 
 class _Searcher(Searcher):
-    def __init__(self, search: Search, most: int) -> None:
+    def __init__(self, search: TrialQueue[Any], most: int) -> None:
         super().__init__()
         self._search, self._most = search, most
-        self.trials: dict[str, Trial] = {}
+        self.trials: dict[str, Stoppable] = {}
 
     def suggest(self, trial_id: str) -> dict[str, Any] | str | None:
         if self._search.is_finished():
@@ -113,14 +113,14 @@ class _Searcher(Searcher):
         """Nothing to save."""
 
 
-class _AshaPerDatasetAndModel(FIFOScheduler):
-    """Scores compare only within a data set, and epochs only within a kind of model, so each pair has its own ASHA."""
+class _AshaPerGroup(FIFOScheduler):
+    """One ASHA for each group of trials that can be compared."""
 
-    def __init__(self, asha: Asha, trials: dict[str, Trial]) -> None:
+    def __init__(self, asha: Asha, trials: dict[str, Stoppable]) -> None:
         super().__init__()
         self._trials = trials
         new = partial(ASHAScheduler, "epochs", "brier", "min", _NO_LAST_EPOCH, asha.grace, asha.reduction)
-        self._schedulers: dict[tuple[str, str], ASHAScheduler] = defaultdict(new)
+        self._schedulers: dict[Hashable, ASHAScheduler] = defaultdict(new)
 
     def on_trial_add(self, tune_controller: Any, trial: Any) -> None:
         self._scheduler(trial).on_trial_add(tune_controller, trial)
@@ -129,12 +129,11 @@ class _AshaPerDatasetAndModel(FIFOScheduler):
         return str(self._scheduler(trial).on_trial_result(tune_controller, trial, result))
 
     def _scheduler(self, trial: Any) -> ASHAScheduler:
-        ours = self._trials[trial.trial_id]
-        return self._schedulers[ours.data, ours.settings.model]
+        return self._schedulers[self._trials[trial.trial_id].group]
 
 
 class _ProgressAndWatchdog(tune.Callback):
-    def __init__(self, search: Search, watchdog: NodeWatchdog, report: Report) -> None:
+    def __init__(self, search: TrialQueue[Any], watchdog: NodeWatchdog, report: Report) -> None:
         self._search, self._watchdog, self._report = search, watchdog, report
 
     def on_step_end(self, iteration: int, trials: list[Any], **info: Any) -> None:
