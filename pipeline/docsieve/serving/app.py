@@ -6,7 +6,7 @@ from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse, PlainTextResponse
+from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from pydantic_core import to_json
 from starlette.exceptions import HTTPException
@@ -75,7 +75,11 @@ def create_app(model: LiveModel, metrics: ServerMetrics, token: str | None) -> F
         """It answers once the model is loaded, and needs no token."""
         return {"status": "ok", "model": model.classifier.manifest.model_id}
 
-    @app.get("/metrics", response_class=PlainTextResponse, responses={code: refusals[code] for code in (401, 403)})
+    @app.get(
+        "/metrics",
+        response_class=Response,
+        responses={200: {"content": {"text/plain": {}}}, 401: refusals[401], 403: refusals[403]},
+    )
     async def prometheus_metrics() -> Response:
         """In Prometheus's text format."""
         return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
