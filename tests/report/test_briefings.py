@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from docsieve.encoder.choice import ChoiceRecord, Trial
 from docsieve.report.charts import Axis
 from docsieve.report.run_page import render_run_page
 from pages import model_page, result, said, summary
@@ -41,6 +42,17 @@ def test_a_few_texts_earn_no_verdict():
 def test_a_model_without_test_texts_or_any_scores_says_so():
     assert "a little optimistic" in said(model_page(result(EVEN, test=None)), "right")
     assert "not known" in said(model_page(result(EVEN, test=None, validation=None, parts={})), "right")
+
+
+def test_cross_validated_scores_are_called_so():
+    assert "On 902 cross-validated texts" in said(model_page(result(EVEN, test=None, cross_validated=True)), "right")
+
+
+def test_the_page_gives_the_encoders_that_were_tried_and_why_one_won():
+    trials = [Trial("small", 1, 0.812, "chosen"), Trial("large", 7.5, None, "too slow")]
+    page = model_page(result(EVEN, encoder=ChoiceRecord("small", None, "128 tokens", "It is enough.", trials, [])))
+    assert said(page, "encoder") == "small reads 128 tokens. It is enough."
+    assert "81.2%" in page and "too slow" in page and page.count('class="trials"') == 1
 
 
 def test_a_models_page_says_what_changed_and_claims_no_win():

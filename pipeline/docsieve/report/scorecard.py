@@ -74,6 +74,7 @@ class Scores(BaseModel):
 class Scorecard(BaseModel):
     model_id: str
     several_labels: bool = False
+    cross_validated: bool = False
     rows: dict[str, int]
     test: Scores | None
     validation: Scores | None
@@ -88,7 +89,7 @@ class Scorecard(BaseModel):
 
     @property
     def split(self) -> str:
-        return "test" if self.test else "validation"
+        return "test" if self.test else "cross-validated" if self.cross_validated else "validation"
 
     @property
     def scores(self) -> Scores | None:

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 from docsieve.classifier.classifier import Classifier, to_arrow
 from docsieve.classifier.manifest import read_manifest
@@ -29,7 +30,7 @@ class Answer:
 class LiveModel:
     def __init__(self, where: str, answering: Answering, metrics: ServerMetrics) -> None:
         self._where, self._first_folder, self._metrics = where, Location.of(where), metrics
-        self._options = answering.model_dump() | {"top": sys.maxsize}  # Every class.
+        self._options: dict[str, Any] = answering.model_dump() | {"top": sys.maxsize}  # Every class.
         self._load()
 
     def answer(self, texts: Sequence[str]) -> Answer:
