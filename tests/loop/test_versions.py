@@ -159,12 +159,18 @@ def test_a_model_whose_config_is_damaged_or_gone_rolls_back(damage, out, publish
     assert damage is None or (out / "versions/edited-config.json").read_bytes() == damage
 
 
-def test_an_edited_config_never_takes_the_place_of_the_one_that_was_saved(out, publish, stored):
+def test_an_edited_config_never_takes_the_place_of_the_one_that_was_saved(out, publish, stored, model):
     publish(out, A, B)
     config = (out / "config.json").read_json()
     (out / "config.json").write_json(config | {"labels": config["labels"][::-1]})
-    roll_back(out, B)
+    roll_back(out)  # In an older format, the edit is a model with an id of its own.
     assert (out / "config.json").read_bytes() == (stored[B] / "config.json").read_bytes()
+
+    new = save(model, out)
+    config = (out / "config.json").read_json()
+    (out / "config.json").write_json(config | {"labels": config["labels"][::-1]})
+    roll_back(out, new)
+    assert (live(out), (out / "config.json").read_json()) == (new, config)
 
 
 def test_a_version_that_is_damaged_or_unknown_is_not_made_live(out, publish):
@@ -228,7 +234,8 @@ def test_a_first_save_that_is_killed_leaves_a_folder_that_can_be_trained_into(mo
 @pytest.mark.parametrize("store", ["disk", pytest.param("s3", marks=pytest.mark.slow)])
 def test_two_saves_at_once_leave_one_live_and_the_other_kept(store, out, model, worse_model, request, monkeypatch):
     if store == "s3":
-        monkeypatch.setattr(locks, "LEASE_SECONDS", 6.0)
+        monkeypatch.setattr(locks, "LEASE_SECONDS", 12.0)
+        monkeypatch.setattr("docsieve.store.pacing.SECONDS_BETWEEN_WRITES", 0)
         out = Location.of(f"{request.getfixturevalue('bucket')}/model")
     together = threading.Barrier(2)
 

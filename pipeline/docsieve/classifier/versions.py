@@ -19,14 +19,13 @@ from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from docsieve.classifier.manifest import Manifest, read_manifest
+from docsieve.classifier.manifest import CONFIG_FILE, Manifest, read_manifest
 from docsieve.errors import DocsieveError, TemporaryError
 from docsieve.progress import log
 from docsieve.store.location import Location
 from docsieve.store.locks import FileLock, Lease, hold
 
 KEPT_VERSIONS = 3
-CONFIG_FILE = "config.json"
 METRICS_FILE = "metrics.json"
 PROVENANCE_FILE = "provenance.json"
 REPORT_FILE = "report.html"
@@ -96,12 +95,13 @@ def read_history(model: Location) -> History:
         with suppress(TypeError):  # No record, or a damaged one.
             record = Record(**_read_object(folder / _RECORD_FILE) or {})
             by_id.setdefault(record.model_id, Version(record, folder))
+    last_live = by_id.get(str((_read_object(model / METRICS_FILE) or {}).get("model_id")))
     if manifest is None:
-        last_live = (_read_object(model / METRICS_FILE) or {}).get("model_id")
-        return History(tuple(by_id.values()), by_id.get(str(last_live)) or next(iter(by_id.values()), None), None)
-    if manifest.model_id not in by_id:
+        return History(tuple(by_id.values()), last_live or next(iter(by_id.values()), None), None)
+    if manifest.model_id not in by_id:  # Also an edited config.json of an older format, which opens under a new id.
         saved = _timestamp((model / CONFIG_FILE).info().mtime)
-        record = Record(manifest.model_id, manifest.folder(model).name, saved)
+        previous = last_live.model_id if last_live else None
+        record = Record(manifest.model_id, manifest.folder(model).name, saved, previous)
         by_id = {manifest.model_id: Version(record, model)} | by_id
     return History(tuple(by_id.values()), by_id[manifest.model_id], manifest)
 
@@ -174,7 +174,6 @@ def copy_version(source: Location, model_id: str, out: Location, replacing: str)
 
 def restore_version(model: Location, choose: Callable[[History], Version]) -> tuple[Version, Version]:
     """Make the kept version that `choose` picks live. Returns the versions that are live before and after."""
-    require_history(model)  # Before the lock is made in a folder that may be no model.
     with _locked(model) as lock:
         history = require_history(model)
         assert history.live

@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
@@ -41,7 +42,8 @@ def _describe(version: ListedVersion) -> Iterator[str]:
         yield f"  replaced  {version.previous}"
     if version.promoted_from:
         yield f"  promoted  from {version.promoted_from}"
-    if origin := version.provenance:
+    origin = version.provenance or {}
+    with suppress(KeyError, TypeError):  # A model from before provenance was recorded.
         yield f"  command   {origin['command']}"
         for source in origin["inputs"]:
             yield "  input     {source} ({role}, {rows:,} rows, digest {digest})".format_map(source)

@@ -4,12 +4,14 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from docsieve.classifier.manifest import CONFIG_FILE
 from docsieve.classifier.versions import (
     METRICS_FILE,
     PROVENANCE_FILE,
     History,
     Record,
     Version,
+    read_history,
     require_history,
     restore_version,
 )
@@ -36,12 +38,13 @@ class ListedVersion(Record):
 
 def roll_back(model: Location, to: str | None = None) -> tuple[Version, Version]:
     """To the previous version, or the one whose id starts with `to`. Returns the live versions before and after."""
+    _require_versions(model)  # Before a lock is made in a folder that may be no model.
     return restore_version(model, partial(_previous, model) if to is None else partial(_named, model, to))
 
 
 def list_versions(model: Location) -> list[ListedVersion]:
     """The newest first."""
-    history = require_history(model)
+    history = _require_versions(model)
     if history.live and not history.manifest:
         log.warning("The config.json in %s cannot be used. `--to %s` restores it.", model, history.live.model_id)
     return [
@@ -53,6 +56,15 @@ def list_versions(model: Location) -> list[ListedVersion]:
         )
         for version in history.versions
     ]
+
+
+def _require_versions(model: Location) -> History:
+    if (model / CONFIG_FILE).exists() and not read_history(model).live:
+        raise DocsieveError(
+            f"The config.json in {model} cannot be used, and the folder keeps no version to restore. "
+            "Copy the model there again, or train it again into another folder."
+        )
+    return require_history(model)
 
 
 def _previous(model: Location, history: History) -> Version:
