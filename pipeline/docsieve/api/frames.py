@@ -5,7 +5,7 @@ No frame library is imported here: a frame is known by the methods that it has.
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from itertools import chain
@@ -59,17 +59,16 @@ class FrameStore:
             )
         return tuple(self.locate(one, f"{name}-{number}") for number, one in enumerate(inputs))
 
-    def locate(self, data: Any, name: str, columns: Iterable[str] = ()) -> Location:
-        """Of a path, a frame, or frames by split. `columns` are stored besides those that the settings name."""
+    def locate(self, data: Any, name: str) -> Location:
+        """Of a path, a frame, or frames by split."""
         if isinstance(data, str | os.PathLike | Location):
             return Location.of(data)
         place = self._folder / name
         self._names = {str(place): name} | self._names
-        wanted = {plain(column) for column in (*self._read_columns(), *columns)}
         if not _is_splits(data):
-            return self._write(data, name, place.parent / f"{name}.parquet", wanted)
+            return self._write(data, name, place.parent / f"{name}.parquet")
         for split, frame in data.items():
-            self._write(frame, name, place / f"{re.sub(r'\W', '_', str(split))}.parquet", wanted)
+            self._write(frame, name, place / f"{re.sub(r'\W', '_', str(split))}.parquet")
         return place
 
     @cached_property
@@ -77,16 +76,18 @@ class FrameStore:
         cache = self._stack.enter_context(Cache.open(self._cache_dir))
         return self._stack.enter_context(cache.scratch(FRAMES_FOLDER))
 
-    def _read_columns(self) -> list[str]:
+    def _wanted(self) -> set[str]:
         reading = self._reading
         labels = [reading.label_column] if isinstance(reading.label_column, str) else reading.label_column
-        return [*reading.text_columns, *labels, reading.id_column or "id", reading.group_column or ""]
+        return set(
+            map(plain, [*reading.text_columns, *labels, "label", reading.id_column or "id", reading.group_column or ""])
+        )
 
-    def _write(self, frame: Any, name: str, file: Location, wanted: set[str]) -> Location:
+    def _write(self, frame: Any, name: str, file: Location) -> Location:
         if _is_column(frame):
             frame = {self._reading.text_columns[0]: frame}
         try:
-            tables = _tables(frame, name, wanted)
+            tables = _tables(frame, name, self._wanted())
             first = next(tables, pa.table({}))
             with file.writing() as stream, pq.ParquetWriter(stream, first.schema, compression="zstd") as writer:
                 for table in chain([first], tables):
@@ -116,7 +117,6 @@ def _is_column(data: Any) -> bool:
 
 
 def _tables(frame: Any, name: str, wanted: set[str]) -> Iterator[pa.Table]:
-    """Its rows. A column that is not wanted keeps only its name, for the errors that list a table's columns."""
     kind = type(frame)
     if hasattr(kind, "with_format"):  # A Hugging Face data set, which may be larger than memory.
         features = frame.features.arrow_schema.metadata if frame.features else None  # With a ClassLabel's names.
@@ -146,8 +146,13 @@ def _arrow_table(rows: pa.Table | pa.RecordBatch, wanted: set[str]) -> pa.Table:
 
 
 def _table(columns: list[tuple[Any, Any]], wanted: set[str]) -> pa.Table:
-    arrays = [_array(values) if plain(str(key)) in wanted else pa.nulls(len(values)) for key, values in columns]
-    return pa.table(arrays, [str(key) for key, _ in columns])
+    """A column of such things as embeddings or images keeps only its name, unless it is `wanted`."""
+    names, arrays = [str(key) for key, _ in columns], [_array(values) for _, values in columns]
+    for at, (name, array) in enumerate(zip(names, arrays, strict=True)):
+        bulky = pa.types.is_nested(array.type) or "binary" in str(array.type) or "extension" in str(array.type)
+        if bulky and plain(name) not in wanted:
+            arrays[at] = pa.nulls(len(array))
+    return pa.table(arrays, names)
 
 
 def _array(values: Any) -> pa.Array | pa.ChunkedArray:
@@ -157,12 +162,12 @@ def _array(values: Any) -> pa.Array | pa.ChunkedArray:
         return values.to_arrow()
     try:
         return pa.array(values, from_pandas=True)
-    except pa.ArrowInvalid, pa.ArrowTypeError, UnicodeEncodeError, OverflowError:  # Python objects of mixed types.
+    except pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError, UnicodeEncodeError, OverflowError:
         return pa.array(map(_as_text, values), pa.large_string())
 
 
 def _as_text(value: Any) -> bytes | None:
-    """As a CSV file would have it."""
+    """One of a column of mixed Python objects, as a CSV file would have it."""
     if not isinstance(value, str) and str(value) in ("None", "nan", "<NA>", "NaT"):
         return None
     return str(list(value) if isinstance(value, tuple | set) else value).encode(errors="replace")

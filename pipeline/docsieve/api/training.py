@@ -45,7 +45,7 @@ def train(
                 labelled=frames.locate_all(data, "data"),
                 unlabelled=frames.locate_all(unlabelled, "unlabelled"),
                 corrections=None if corrections is None else frames.locate(corrections, "corrections"),
-                label_map=None if label_map is None else frames.locate(label_map, "label_map", ["from", "to"]),
+                label_map=None if label_map is None else frames.locate(label_map, "label_map"),
             )
             if not inputs.labelled:
                 raise DocsieveError("`data` is empty. Pass labelled texts: a path, or a frame.")
