@@ -44,7 +44,7 @@ class FineTuneSettings(Section):
     exit_weight: float = Field(default=0.5, ge=0)
     """The weight of the earlier layers' loss, which lets `classify` stop at them. 0 trains the last layer's alone."""
     quick_heads: bool = True
-    """Train the linear heads at a rate of at least 1e-3, whatever the encoder's."""
+    """Start the linear heads from a probe on the frozen encoder, and train them at a rate of at least 1e-3."""
     patience: int | None = Field(default=3, ge=1)
     """Stop after this many epochs without a better validation score. The best epoch is kept."""
     schedule: Literal["linear", "constant"] = "linear"

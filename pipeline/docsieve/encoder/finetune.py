@@ -7,7 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from docsieve.config.settings import Settings
+from docsieve.corpus.shards import sample_rows, truth_matrix
 from docsieve.encoder.heads import Heads, exit_layers
+from docsieve.encoder.probing import leave_one_out
 from docsieve.encoder.tokens import TokenLists
 from docsieve.encoder.torch_model import Encoder
 from docsieve.progress import Report
@@ -18,7 +20,9 @@ from docsieve.training.loop import Plan, fit
 from docsieve.training.objective import summed_loss
 
 _POOL = 16  # Batches are cut from pools of this many, sorted by length: little padding, and still mixed classes.
-_HEAD_RATE = 1e-3  # The heads start from nothing. At the encoder's rate they would still be learning at the end.
+_HEAD_RATE = 1e-3  # At the encoder's rate the heads would still be learning at the end.
+_PROBE_TEXTS, _PROBE_TEXTS_PER_CLASS, _PROBE_TOKENS = 1000, 20, 64
+_SCALES = np.geomspace(1, 32, 11)
 
 
 class FineTuning:
@@ -51,6 +55,8 @@ class FineTuning:
     def run(self, folder: Location, report: Report) -> Heads:
         settings = self.settings
         rate = settings.learning_rate or self.encoder.learning_rate
+        if settings.quick_heads:
+            self._start_heads()
         groups = [
             {"params": [weight for weight in self.encoder.parameters() if weight.requires_grad], "lr": rate},
             {"params": list(self.linears.parameters()), "lr": max(rate, _HEAD_RATE) if settings.quick_heads else rate},
@@ -90,6 +96,21 @@ class FineTuning:
             vectors = self.encoder.encode(self.validation_tokens, self.pooling, rows)
         return self.linears[-1](torch.from_numpy(vectors).to(self.encoder.device))
 
+    @torch.no_grad()
+    def _start_heads(self) -> None:
+        """Fit each head to the frozen encoder, as a random one's gradients would spoil its features (Kumar et al.)."""
+        classes = self.linears[0].out_features
+        rows = sample_rows(len(self.labels), max(_PROBE_TEXTS, _PROBE_TEXTS_PER_CLASS * classes), self.seed)
+        tokens = self.tokens.take(rows).prefixes(_PROBE_TOKENS)
+        batches = list(tokens.batches(np.arange(len(rows)), self.encoder.batch_tokens))
+        with self._precision():
+            pooled = [self.encoder.pooled(tokens, batch, self.pooling, self.layers) for batch in batches]
+        labels = self.labels[rows[np.concatenate(batches)]]
+        for linear, pieces in zip(self.linears, zip(*pooled, strict=True), strict=True):
+            weights, biases = _ridge_head(torch.cat(pieces).double().cpu().numpy(), labels, classes)
+            linear.weight.copy_(torch.from_numpy(weights.T))
+            linear.bias.copy_(torch.from_numpy(biases))
+
     def _excerpts(self, rows: np.ndarray, seed: int) -> TokenLists:
         """Each text's opening and a random later span, together a quarter, a half or all of the window.
 
@@ -107,3 +128,14 @@ class FineTuning:
     def _precision(self) -> torch.autocast:
         device = self.encoder.device
         return torch.autocast(device.type, torch.bfloat16, self.settings.precision == "auto" and has_bf16(device))
+
+
+def _ridge_head(vectors: np.ndarray, labels: np.ndarray, classes: int) -> tuple[np.ndarray, np.ndarray]:
+    """The weights [width, classes] and biases of ridge regression, scaled to logits by its leave-one-out loss."""
+    targets, mean = truth_matrix(labels, classes) - 0.5, vectors.mean(axis=0)
+    centred = vectors - mean
+    penalty = centred.var(axis=0).sum() + 1e-12
+    weights = np.linalg.solve(centred.T @ centred + penalty * np.eye(len(mean)), centred.T @ targets)
+    (held_out,) = leave_one_out(vectors, targets, np.ones(1))
+    scale = min(_SCALES, key=lambda scale: summed_loss(torch.from_numpy(scale * held_out), labels).item())
+    return scale * weights, scale * (targets.mean(axis=0) - mean @ weights)

@@ -64,7 +64,7 @@ def fine_tune(run: Run, encoder: Location, tokens: Location) -> Location:
 
     labelled = run.corpus.key("train", "validation")
     inputs = [encoder.parent.name, tokens.name, labelled, settings.finetune, settings.encoder.pooling, settings.seed]
-    return run.cache.stage("fine-tuning", 4, inputs, build) / "encoder"
+    return run.cache.stage("fine-tuning", 5, inputs, build) / "encoder"
 
 
 def encode_texts(run: Run, encoder: Location, tokens: Location, *splits: str) -> Location:
