@@ -1,20 +1,16 @@
-"""Choosing the encoder, and what it reads of a long text, by weighing a linear probe's gain against the cost.
+"""Choosing the encoder, and what it reads of a long text, by a linear probe on some training rows."""
 
-An option's value is its expected gain in points of probe accuracy, less a price for each doubling of its cost. The
-expected gain is the measured one, shrunk towards a prior as far as the sample is too small to trust. The price grows
-with the corpus. Only training rows are scored.
-"""
-
-import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from operator import attrgetter
 
 import numpy as np
+import pyarrow.compute as pc
 
 from docsieve.config.encoder import AUTO, EncoderSettings
 from docsieve.corpus.shards import sample_rows
 from docsieve.encoder.candidates import BASE, SMALL, Candidate, Shortlist
+from docsieve.encoder.contest import Contest, Trial
 from docsieve.encoder.language import foreign_share
 from docsieve.encoder.pretrained import english_words, pretrained
 from docsieve.encoder.probing import Reading, probe
@@ -37,20 +33,8 @@ _PRIOR_SPREAD = 4
 _LOWEST_PRICE, _HIGHEST_PRICE = 0.3, 3.3
 _READING_SPREAD, _LONGER_PRIOR, _PASSAGE_PRIOR = 1, 1, -0.2
 
-_DOUBT = 1.5  # Standard errors.
-_HALF_PRICE_TOKENS = 1_000_000
+_HALF_PRICE_TOKENS, _BYTES_PER_TOKEN = 1_000_000, 4.5
 _PRICE_FACTORS = {"fast": 2, "best": 0}
-
-
-@dataclass(frozen=True)
-class Trial:
-    option: str
-    """An encoder's name, or a way of reading."""
-    cost: float
-    """Of encoding a text, relative to the cheapest option's."""
-    accuracy: float | None
-    """The probe's, from 0 to 1. None if it was not tried."""
-    outcome: str
 
 
 @dataclass(frozen=True)
@@ -68,8 +52,7 @@ class ChoiceRecord:
 class EncoderChoice:
     settings: EncoderSettings
     """With nothing left to choose."""
-    record: ChoiceRecord | None
-    """None when a file of word vectors takes the encoder's place."""
+    record: ChoiceRecord
 
 
 def choose_encoder(run: Run, *, frozen: bool = False) -> EncoderChoice:
@@ -78,8 +61,6 @@ def choose_encoder(run: Run, *, frozen: bool = False) -> EncoderChoice:
     `frozen` says that it will not be fine-tuned, whatever the settings say.
     """
     given = run.settings.encoder
-    if run.settings.words.vectors:
-        return EncoderChoice(given, None)
     chooser = _Chooser(run, frozen or not run.settings.finetune.enabled)
     name, reason, encoders = chooser.encoder() if given.name == AUTO else (given.name, "The settings name it.", [])
     folder = pretrained(run.cache, name)
@@ -93,58 +74,6 @@ def choose_encoder(run: Run, *, frozen: bool = False) -> EncoderChoice:
     return EncoderChoice(given.model_copy(update=chosen), record)
 
 
-@dataclass
-class _Contest:
-    """Options that are scored on the same texts, and compared with the first."""
-
-    price: float
-    prior_spread: float
-    scores: dict[str, np.ndarray] = field(default_factory=dict)
-    costs: dict[str, float] = field(default_factory=dict)
-    values: dict[str, float] = field(default_factory=dict)
-    skipped: dict[str, str] = field(default_factory=dict)
-
-    def enter(self, option: str, scores: np.ndarray, cost: float, prior: float = 0, *, favoured: bool = False) -> None:
-        """A `favoured` option gets the benefit of the doubt, and any other is drawn towards its `prior` gain."""
-        self.scores[option], self.costs[option] = scores, cost
-        gains = 100 * (scores - next(iter(self.scores.values())))
-        # As if one more text had changed sides: a few texts may agree by chance.
-        noise = (gains.var() + 100**2 / len(gains)) / len(gains)
-        trust = self.prior_spread**2 / (self.prior_spread**2 + noise)
-        gain = gains.mean() + _DOUBT * math.sqrt(noise) if favoured else prior + trust * (gains.mean() - prior)
-        if len(self.scores) == 1:
-            gain = 0
-        self.values[option] = gain - self.price * math.log2(cost)
-
-    def skip(self, option: str, cost: float, why: str) -> None:
-        self.costs[option], self.skipped[option] = cost, why
-
-    @property
-    def leader(self) -> str:
-        return max(self.values, key=self.values.__getitem__)
-
-    def could_win(self, cost: float) -> bool:
-        """Whether an option of that cost would be worth it if it put right half of the leader's mistakes."""
-        if not self.values:
-            return True
-        return 50 * (1 - self.scores[self.leader].mean()) > self.price * math.log2(cost / self.costs[self.leader])
-
-    def trials(self) -> list[Trial]:
-        accuracies = {option: float(scores.mean()) for option, scores in self.scores.items()}
-
-        def outcome(option: str) -> str:
-            if option in self.skipped:
-                return f"not tried, as {self.skipped[option]}"
-            if option == self.leader:
-                return "chosen"
-            if accuracies[option] <= accuracies[self.leader]:
-                return "no more accurate"
-            costlier = self.costs[option] > self.costs[self.leader]
-            return "too small a gain for its cost" if costlier else "too small a gain to trust"
-
-        return [Trial(option, cost, accuracies.get(option), outcome(option)) for option, cost in self.costs.items()]
-
-
 class _Chooser:
     def __init__(self, run: Run, frozen: bool) -> None:
         self.run, self.given, self.frozen = run, run.settings.encoder, frozen
@@ -152,18 +81,13 @@ class _Chooser:
         wanted = max(labelled // (15 if frozen else 5), _TEXTS_PER_CLASS * len(run.corpus.labels), _FEWEST_TEXTS)
         self.rows = sample_rows(labelled, min(wanted, _MOST_TEXTS))
         self.texts = run.corpus.texts("train", self.rows)
-        each = np.mean([min(len(text.encode()) / 4.5, self.given.max_tokens) for text in self.texts.to_pylist()])
-        tokens = float(each) * labelled
-        price = _LOWEST_PRICE + (_HIGHEST_PRICE - _LOWEST_PRICE) * tokens / (tokens + _HALF_PRICE_TOKENS)
-        self.price = price * _PRICE_FACTORS.get(run.settings.preset, 1)
-        self.probes = run.settings.model != "iigat"  # IIGAT takes only the encoder's table of token vectors.
+        lengths = np.minimum(np.asarray(pc.binary_length(self.texts)) / _BYTES_PER_TOKEN, self.given.max_tokens)
+        self.price = _price(float(lengths.mean()) * labelled) * _PRICE_FACTORS.get(run.settings.preset, 1)
 
     def encoder(self) -> tuple[str, str, list[Trial]]:
         """Its name, the reason, and what was tried."""
         languages, language = self._languages()
-        if not self.probes:
-            return languages(SMALL)[0].name, f"{language} IIGAT uses only its token vectors.", []
-        contest, missing, preset = _Contest(self.price, _PRIOR_SPREAD), [], self.run.settings.preset
+        contest, missing, preset = Contest(self.price, _PRIOR_SPREAD), [], self.run.settings.preset
 
         def enter(candidates: Sequence[Candidate]) -> None:
             for candidate in candidates:
@@ -181,6 +105,7 @@ class _Chooser:
                 favoured = candidate.favourite and self.frozen and preset != "fast"
                 contest.enter(candidate.name, scores, candidate.cost, favoured=favoured)
 
+        # Offline, it goes on to the next list while no encoder is at hand.
         substitutes = SMALL.multilingual if self.given.multilingual else SMALL.both
         for candidates in (languages(BASE if preset == "best" else SMALL), languages(SMALL), substitutes):
             if not contest.values:
@@ -195,11 +120,12 @@ class _Chooser:
         return contest.leader, reason, contest.trials()
 
     def reading(self, encoder: Location) -> tuple[Reading, list[Trial]]:
+        """What it is to read, and what was tried. A setting that the user or the preset gave is not varied."""
         given, fixed = self.given, self.given.model_fields_set
         recommended = Usage.read(encoder).max_tokens or _LONGEST
         limit = given.max_tokens if "max_tokens" in fixed and given.name != AUTO else min(given.max_tokens, recommended)
         start = Reading(limit, given.passages)
-        if not self.probes or len(self.rows) < _FEWEST_READING_TEXTS:
+        if len(self.rows) < _FEWEST_READING_TEXTS:
             return start, []
         limit, longest = (Tokenizer(encoder, most).max_tokens for most in (limit, min(recommended, _LONGEST)))
         options = [start] if "passages" in fixed else [start, Reading(limit, 2), Reading(limit, 4)]
@@ -209,10 +135,9 @@ class _Chooser:
         lengths = TokenLists.of(tokenizer.ids(self.texts)).lengths
         if len(options) == 1 or np.mean(lengths > limit) < _LONG_SHARE:
             return start, []
-        rows, contest = (
-            self.rows[sample_rows(len(self.rows), _MOST_READING_TEXTS)],
-            _Contest(self.price, _READING_SPREAD),
-        )
+        rows = self.rows[sample_rows(len(self.rows), _MOST_READING_TEXTS)]
+        # Half the price, as fine-tuning and the early exits read no more of a text when the whole model does.
+        contest = Contest(self.price / 2, _READING_SPREAD)
         found = probe(self.run, "Trying ways to read long texts", encoder, self.pooling(encoder), rows, options)
         for option, scores in zip(options, found, strict=True):
             longer = option.max_tokens > start.max_tokens
@@ -233,6 +158,11 @@ class _Chooser:
             return attrgetter("english"), "The texts are in English."
         part = "multilingual" if share >= _MUCH_FOREIGN else "both"
         return attrgetter(part), f"{share:.0%} of the texts are not in English."
+
+
+def _price(tokens: float) -> float:
+    """The points that twice the cost must gain on a training split of that size."""
+    return _LOWEST_PRICE + (_HIGHEST_PRICE - _LOWEST_PRICE) * tokens / (tokens + _HALF_PRICE_TOKENS)
 
 
 def _describe(reading: Reading) -> str:
