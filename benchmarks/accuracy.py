@@ -1,16 +1,18 @@
 """The tables of docs/results.md: every model's test accuracy beside the baselines, and how far to trust the default.
 
-    python benchmarks/accuracy.py data/* --out out/accuracy [--word-vectors FILE] [--seeds N] [--only NAME...]
+    python benchmarks/accuracy.py data/* --out out/accuracy [--models DIR] [--word-vectors FILE] [--only NAME...]
 
 The encoder is fine-tuned once for each corpus, and the seeds are the graph network's. Each figure is stored in --out
-as it is measured, so a stopped run goes on where it was: delete a corpus's folder there to measure it again. The
-default model is left there too, for the other benchmarks. "paper" needs NLTK's English stop words.
+as it is measured, so a stopped run goes on where it was. --again measures anew, with what the stage cache still holds.
+The default models are kept for the other benchmarks. "paper" needs NLTK's English stop words.
 """
 
 import argparse
+import html
 import json
 import logging
 import random
+import re
 from dataclasses import asdict
 from pathlib import Path
 
@@ -25,30 +27,34 @@ from sklearn.preprocessing import MultiLabelBinarizer
 from sklearn.svm import LinearSVC
 
 from docsieve import Classifier, DocsieveError
+from docsieve.cascade.selection import best_model
 from docsieve.config.loading import resolve
-from docsieve.config.presets import preset
+from docsieve.config.presets import PRESETS
 from docsieve.config.run import RunOptions
-from docsieve.corpus.layout import training_files
-from docsieve.corpus.sharding import shard_corpus
+from docsieve.corpus.sharding import read_corpus
 from docsieve.corpus.training_data import TrainingData
 from docsieve.engine.local import LocalEngine
 from docsieve.evaluation.metrics import ScoredPredictions, wilson
+from docsieve.evaluation.model_scores import scores_on_test
 from docsieve.store.cache import Cache
 from docsieve.store.location import Location
-from docsieve.text.words import split_words
 from docsieve.training.run import Run
-from docsieve.workflows.candidate import Candidate
 from docsieve.workflows.train import train
+from stage_times import stage_times
 
 PRECISION = 0.95
 EXPLAINED_TEXTS = 300
+MAIL = (
+    '<!DOCTYPE html><html><head><meta charset="utf-8"><title>Message</title><style>p {{ margin: 0 }}</style></head>'
+    '<body><table width="600"><tr><td><p style="font-family: Arial">{}&nbsp;</p></td></tr></table></body></html>'
+)
 VARIANTS = {
-    "paper": {key: preset("pasig", "paper")[key] for key in ("words", "graph", "gnn", "evidence")},
-    "pasig": {},
+    "paper": {key: PRESETS["paper"][key] for key in ("words", "graph", "gnn", "evidence")},
+    "pasig": {"model": "pasig"},
     "pasig-s": {"model": "pasig-s"},
     "iigat": {"model": "iigat"},
     "iigat-static": {"model": "iigat"},
-    "pasig-no-graph": {"graph.enabled": False},
+    "pasig-no-graph": {"model": "pasig", "graph.enabled": False},
     "pasig-s-no-graph": {"model": "pasig-s", "graph.enabled": False},
     "fast": {"preset": "fast"},
     "best": {"preset": "best"},
@@ -81,19 +87,24 @@ def baseline(folder):
 def variant(folder, changes):
     """The test scores of the whole model and of its parts."""
     settings, cache, engine = resolve(changes), Cache.at(None), LocalEngine()
-    corpus = shard_corpus(engine, cache, training_files(Location.of(folder)), settings)
-    scores = Candidate(Run(engine, cache, settings, corpus)).test()
+    corpus = read_corpus(engine, cache, TrainingData((Location.of(folder),)), settings)
+    scores = scores_on_test(best_model(Run(engine, cache, settings, corpus))[0])
     return {name: {"micro_f1": found.micro_f1, "macro_f1": found.macro_f1} for name, found in scores.items()}
 
 
 def default(folder, model):
-    result = train(
-        TrainingData((Location.of(folder),)),
-        Location.of(model),
-        resolve({"encoder.seed": 0}),
-        RunOptions(engine="local"),
-    )
-    return {name: asdict(part) for name, part in result.parts.items()}
+    with stage_times() as seconds:
+        result = train(TrainingData((Location.of(folder),)), Location.of(model), resolve(), RunOptions(engine="local"))
+    parts = {name: asdict(part) for name, part in result.parts.items()}
+    return {"default": parts["exact"], **parts, "choice": asdict(result.encoder), "seconds": seconds}
+
+
+def in_markup(folder, model):
+    """The share of the test texts whose label changes when they come as an e-mail's HTML."""
+    texts, classifier = split(folder, "test")[0], Classifier.load(model)
+    mails = [MAIL.format(html.escape(text)) for text in texts]
+    plain, wrapped = (classifier.classify(pa.array(own))["label"].to_pylist() for own in (texts, mails))
+    return {"changed": np.mean([one != other for one, other in zip(plain, wrapped, strict=True)])}
 
 
 def abstaining(folder, model):
@@ -119,7 +130,7 @@ def abstaining(folder, model):
 def explaining(folder, model):
     """How far the first label's probability falls without the given words, and without as many random ones."""
     draw, classifier = random.Random(0), Classifier.load(model, explain=True)
-    lists = split_words(pa.array(draw.sample(split(folder, "test")[0], EXPLAINED_TEXTS), pa.large_string())).to_pylist()
+    lists = [re.findall(r"\w+", text.lower()) for text in draw.sample(split(folder, "test")[0], EXPLAINED_TEXTS)]
     answers = classifier.predict(map(" ".join, lists))
     columns = [classifier.labels.index(np.ravel(answer.label)[0]) for answer in answers]
     before = np.array([np.ravel(answer.confidence)[0] for answer in answers])
@@ -131,14 +142,18 @@ def explaining(folder, model):
         )
         return np.mean(before - classifier.probabilities(left)[range(len(lists)), columns])
 
-    others = [draw.sample(sorted(set(words)), len(answer.words)) for words, answer in zip(lists, answers, strict=True)]
+    others = [
+        draw.sample(sorted(set(words)), min(len(answer.words), len(set(words))))
+        for words, answer in zip(lists, answers, strict=True)
+    ]
     return {"given": drop([answer.words for answer in answers]), "random": drop(others)}
 
 
 def measure(folder, out, args):
-    model = out / "model"
+    model = args.models / folder.name if args.models else out / "model"
     steps = {"baseline-0": lambda: baseline(folder), "default-0": lambda: default(folder, model)}
     steps |= {"abstaining-0": lambda: abstaining(folder, model), "explaining-0": lambda: explaining(folder, model)}
+    steps["markup-0"] = lambda: in_markup(folder, model)
     for name, changes in VARIANTS.items():
         if name == "iigat-static":
             changes = changes | {"words.vectors": args.word_vectors}
@@ -148,7 +163,7 @@ def measure(folder, out, args):
     out.mkdir(parents=True, exist_ok=True)
     for step, work in steps.items():
         name, file = step.rpartition("-")[0], out / f"{step}.json"
-        if (name in args.only if args.only is not None else name != "best") and not file.exists():
+        if (name in args.only if args.only is not None else name != "best") and (args.again or not file.exists()):
             logging.getLogger("docsieve").info("== %s: %s", folder.name, step)
             Location.of(file).write_json(work())
 
@@ -174,25 +189,29 @@ def trust_cells(out):
     return [*cells, *(f"{dropped[key]:.2f}" for key in dropped)]
 
 
+def choice_cells(out):
+    if not (found := stored(out, "default")):
+        return [""] * 5
+    choice, seconds = found[0]["choice"], found[0]["seconds"]
+    times = [sum(seconds.values()), *(seconds.get(stage, 0) for stage in ("encoder-probe", "fine-tuning"))]
+    return [choice["name"].rpartition("/")[2], choice["reading"], *(f"{time:.0f}" for time in times)]
+
+
 TABLES = {
-    "TF-IDF + SVM | Encoder alone | Paper's graph | PaSIG | PaSIG-S | IIGAT | BertGCN | IIGAT paper | PaSIG paper": (
-        lambda out: [
-            cell(out, "baseline"),
-            cell(out, "default", "encoder"),
-            *(cell(out, name) for name in ("paper", "pasig", "pasig-s", "iigat")),
-            *PUBLISHED.get(out.name, [""] * 3),
-        ]
-    ),
-    "Words alone | PaSIG, macro-F1 | With shortcuts | PaSIG, no graph | PaSIG-S, no graph | fast | best": lambda out: [
-        cell(out, "default", "words"),
-        cell(out, "pasig", key="macro_f1"),
-        cell(out, "default", "default"),
-        *(cell(out, name) for name in ("pasig-no-graph", "pasig-s-no-graph", "fast", "best")),
+    "Default | Exact | Macro-F1 | Encoder alone | N-grams alone | TF-IDF + SVM | BertGCN | PaSIG paper": lambda out: [
+        *(cell(out, "default", part) for part in ("default", "exact")),
+        cell(out, "default", key="macro_f1"),
+        *(cell(out, "default", part) for part in ("encoder", "words")),
+        cell(out, "baseline"),
+        *PUBLISHED.get(out.name, [""] * 3)[::2],
     ],
-    "IIGAT | Its network alone | With the word vectors | Its network alone": lambda out: [
-        cell(out, name, part) for name in ("iigat", "iigat-static") for part in ("exact", "network")
-    ],
+    "Encoder | Reads | Training, CPU s | Of it choosing | Of it fine-tuning": choice_cells,
     "Error, exact | Error, default | Precision | Coverage | Best coverage | Given words | Random words": trust_cells,
+    "Labels changed by HTML": lambda out: [f"{found['changed']:.2%}" for found in stored(out, "markup")] or [""],
+    " | ".join(VARIANTS) + " | IIGAT paper": lambda out: [
+        *(cell(out, name) for name in VARIANTS),
+        PUBLISHED.get(out.name, [""] * 3)[1],
+    ],
 }
 
 
@@ -200,9 +219,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", nargs="+", type=Path, help="folders with train.parquet and test.parquet")
     parser.add_argument("--out", type=Path, default=Path("out/accuracy"))
+    parser.add_argument("--models", type=Path, help="where each corpus's default model goes; default: under --out")
+    parser.add_argument("--again", action="store_true", help="replace the figures that are stored")
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--word-vectors", help="for IIGAT with static vectors")
-    steps = ["baseline", "default", "abstaining", "explaining", *VARIANTS]
+    steps = ["baseline", "default", "abstaining", "explaining", "markup", *VARIANTS]
     parser.add_argument("--only", nargs="*", choices=steps, help="default: all but best, which is for a GPU")
     args = parser.parse_args()
     logging.basicConfig(format="%(message)s")
