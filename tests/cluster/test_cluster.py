@@ -16,7 +16,7 @@ import ray
 from ray.cluster_utils import Cluster
 
 import toy
-from docsieve.classifier.classifier import Classifier
+from docsieve import BatchClassifier, Classifier
 from docsieve.config.classify import ClassifyOptions
 from docsieve.config.run import RunOptions
 from docsieve.config.sweep import load_sweep
@@ -42,7 +42,8 @@ class Nodes:
         quick = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 300}
         self.cluster, self.workers = Cluster(), {}
         self._parent = ThreadPoolExecutor(1)  # A node dies with the thread that started it.
-        self.cluster.add_node(memory=2e9, include_dashboard=False, _system_config=quick)
+        bare = {"include_dashboard": False, "include_log_monitor": False, "no_monitor": True}
+        self.cluster.add_node(memory=2e9, _system_config=quick, **bare)
 
     def add(self, **resources):
         with mock.patch("ray._private.utils.set_sigterm_handler"):  # Which only the main thread may call.
@@ -77,7 +78,7 @@ def meanwhile(attempt):
     over, done = threading.Event(), threading.Event()
 
     def poll():
-        while not done.is_set() and not over.wait(0.1):
+        while not done.is_set() and not over.wait(0.2):
             if attempt():
                 done.set()
 
@@ -274,3 +275,23 @@ def test_workers_obey_the_cap_see_no_gpu_get_the_stores_settings_and_check_the_d
         next(tmp_path.glob(".disk-*")).unlink()  # What a node sees that has a folder of its own at this path.
         with pytest.raises(DocsieveError, match=f"cannot see {tmp_path}"):
             list(engine.map(where, [0]))
+
+
+def test_workers_fit_beside_another_job_and_a_full_cluster_is_named(nodes, connect, tmp_path, monkeypatch):
+    monkeypatch.setattr("docsieve.engine.ray.resources._PLACEMENT_SECONDS", 2)
+    nodes.add(num_cpus=3)
+    with connect(wait=1) as engine:
+        assert engine.started
+        assert ray.util.placement_group([{"CPU": 1}] * 4, "STRICT_SPREAD").wait(60)  # One core of every node.
+        assert list(engine.map_with(lambda: os.getenv, ["OMP_NUM_THREADS"])) == [(0, "2")]
+        assert ray.util.placement_group([{"CPU": 2}]).wait(60)
+        with pytest.raises(TemporaryError, match="did not provide"):
+            engine.train(lambda report: None, lambda done, total: None)
+
+
+def test_the_batch_callable_works_in_a_users_own_pipeline(nodes, model):
+    rows = [{"text": "refund the invoice"}, {"text": "reset my password"}]
+    with ray.init():
+        texts, pool = ray.data.from_items(rows, override_num_blocks=1), ray.data.ActorPoolStrategy(size=1)
+        found = texts.map_batches(BatchClassifier, fn_constructor_args=[model], compute=pool, num_cpus=1).take_all()
+    assert [row["prediction"] for row in found] == ["billing", "login"]

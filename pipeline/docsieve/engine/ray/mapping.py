@@ -82,10 +82,10 @@ def _apply(function: Callable[[Any], Any], batch: pa.Table) -> pa.Table:
 
 
 def _run(function: Any, items: Sequence[Any], watchdog: NodeWatchdog, **options: Any) -> Iterator[tuple[int, Any]]:
-    # One block for each item, or several would go to one worker.
+    # One block for each item, or several would go to one worker. `from_arrow` would run a task to measure each.
     blocks = [pa.table({"position": [n], "payload": [cloudpickle.dumps(item)]}) for n, item in enumerate(items)]
     with ray.data.DataContext.current(_context(watchdog)):
-        dataset = ray.data.from_arrow(blocks).map_batches(function, batch_size=1, batch_format="pyarrow", **options)
+        dataset = ray.data.from_blocks(blocks).map_batches(function, batch_size=1, batch_format="pyarrow", **options)
     try:
         for batch in dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
             for row in batch.to_pylist():
