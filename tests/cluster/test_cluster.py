@@ -247,7 +247,8 @@ def test_models_wait_for_a_gpu_node_and_graph_builders_keep_off_it(nodes, connec
 
     with connect(gpus=1, wait=60) as engine, meanwhile(add_when_asked):
         assert places(engine.map_with(lambda: where, range(4))) == set(gpu)
-    with connect(wait=2) as engine:  # Without the hint, now that the node is there.
+    # Without the hint, now that the node is there. The cap leaves room on the CPU nodes, or tasks could overflow.
+    with connect(wait=2, max_workers=2) as engine:
         trainer = tmp_path / "trainer"
         engine.train(lambda report: trainer.write_text(where() + os.environ["CUDA_VISIBLE_DEVICES"]), print)
         assert trainer.read_text() == f"{gpu[0]}0"

@@ -77,7 +77,7 @@ def training_workers(options: RunOptions) -> Workers:
 
 
 def off_gpu_nodes() -> dict[str, Any]:
-    """Ray's options for a task that leaves GPU nodes' cores to the models, unless there is no other node."""
+    """Ray's options for a task that leaves GPU nodes' cores to the models, unless no other node has room."""
     with_gpus = ",".join(name for name, node in live_nodes().items() if node.get("GPU"))
     if not with_gpus:
         return {}
