@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from docsieve.corpus.kept import conform
 from docsieve.corpus.spreadsheet import as_printed, write_csv
 from docsieve.nightly.columns import PREDICTIONS, TOP
-from docsieve.nightly.results import FOOTER_KEY, parquet_writer
+from docsieve.nightly.results import FOOTER_KEY, GroupWriter
 
 OPTIONAL = ("abstained", "words")
 """An export leaves these columns out where no row has them."""
@@ -77,10 +77,10 @@ def _is_lines_export(stream: pa.NativeFile) -> bool:
 
 
 def _write_parquet(stream: pa.NativeFile, schema: pa.Schema, tables: Iterable[pa.Table]) -> None:
-    with parquet_writer(stream, schema) as writer:
+    with GroupWriter(stream, schema) as writer:
         for table in tables:
             writer.add(table)
-        writer.note(_PARQUET_NOTE)
+        writer.note = _PARQUET_NOTE
 
 
 def _is_parquet_export(stream: pa.NativeFile) -> bool:

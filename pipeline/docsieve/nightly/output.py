@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property
 
 from docsieve.errors import DocsieveError
 from docsieve.store.digests import digest
@@ -38,41 +39,41 @@ class ResultFiles:
 class Output:
     folder: Location
 
-    @property
+    @cached_property
     def predictions(self) -> Location:
         return self.folder / "predictions"
 
-    @property
+    @cached_property
     def rejected(self) -> Location:
         return self.folder / "rejected"
 
-    @property
+    @cached_property
     def retired(self) -> Location:
         """Results that were set aside, in a folder for each run."""
         return self.folder / "retired"
 
-    @property
+    @cached_property
     def runs(self) -> Location:
         return self.folder / "runs"
 
-    @property
+    @cached_property
     def private(self) -> Location:
         """The lock, unfinished work, and what can be rebuilt from the inputs and the published results."""
         return self.folder / "_docsieve"
 
-    @property
+    @cached_property
     def ledger(self) -> Location:
         return self.private / "ledger.json"
 
-    @property
+    @cached_property
     def staging(self) -> Location:
         return self.private / "staging"
 
-    @property
+    @cached_property
     def checkpoints(self) -> Location:
         return self.private / "checkpoints"
 
-    @property
+    @cached_property
     def hashes(self) -> Location:
         return self.private / "hashes"
 

@@ -5,12 +5,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from docsieve.corpus.arrays import repeated
+from docsieve.corpus.arrays import strings
 from docsieve.corpus.batches import REJECTED
 from docsieve.corpus.files import InputFile
 from docsieve.errors import DocsieveError
@@ -26,6 +27,8 @@ FORMAT = 2
 FOOTER_KEY = b"docsieve"
 _GROUP_ROWS, _GROUP_BYTES = 1 << 16, 16 << 20
 _READ_ROWS = 8192
+_FEW_ROWS = 256
+_DISTINCT = ("id", "row", "confidence")
 
 
 @dataclass
@@ -132,6 +135,7 @@ def stage_results(
 ) -> Record:
     """Write one input's results, ready to be published. The predictions appear last, so with them the rest is whole."""
     staged, tally = output.staged(origin.source, origin.run), Tally()
+    scalars = list(map(_scalar, constants.values()))
     with _writing(staged.predictions, schema) as predictions:
         with ExitStack() as stack:
             fingerprinter = Fingerprinter(output.hashes_of(origin.source, origin.run), stack)
@@ -140,17 +144,16 @@ def stage_results(
                 tally += batch.tally
                 fingerprinter.add(batch.content)
                 if len(table := batch.predictions):
-                    for name, value in constants.items():
-                        table = table.append_column(name, repeated(value, len(table)).cast(pa.string()))
-                    predictions.add(widen(table, schema))
+                    columns = [*table.columns, *(pa.repeat(scalar, len(table)) for scalar in scalars)]
+                    predictions.add(widen(pa.Table.from_arrays(columns, [*table.column_names, *constants]), schema))
                 if len(batch.rejected):
                     if rejected is None:
                         rejected = stack.enter_context(_writing(staged.rejected, REJECTED))
-                        rejected.note(origin.run)
+                        rejected.note = origin.run
                     rejected.add(batch.rejected)
         counts = fingerprinter.count, tally.reasons.total()
         record = Record(origin, *counts, tally.to_json(), columns_key(schema), fingerprinter.fingerprint)
-        predictions.note(_footer(record))
+        predictions.note = _footer(record)
     return record
 
 
@@ -160,7 +163,7 @@ def copy_widened(predictions: Location, target: Location, schema: pa.Schema) -> 
     with _writing(target, schema) as writer:
         for table in read_tables(predictions):
             writer.add(widen(table, schema))
-        writer.note(_footer(record))
+        writer.note = _footer(record)
 
 
 def read_tables(file: Location, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
@@ -206,46 +209,55 @@ def holds_rejected_rows(file: Location, record: Record) -> bool:
     return rows == record.rejected and run in (None, record.origin.run.encode())
 
 
+@lru_cache(8)
+def _scalar(text: str) -> pa.Scalar:
+    return strings([text]).cast(pa.string())[0]
+
+
 def _footer(record: Record) -> str:
     return json.dumps({"format": FORMAT, **record.to_json()})
 
 
-class _Writer:
+class GroupWriter:
     """Gathers small tables into row groups that are quick to write and to read."""
 
-    def __init__(self, parquet: pq.ParquetWriter) -> None:
-        self._parquet = parquet
+    def __init__(self, stream: pa.NativeFile, schema: pa.Schema) -> None:
+        self._stream, self._schema = stream, schema
+        self._parquet: pq.ParquetWriter | None = None
         self._tables: list[pa.Table] = []
         self._rows = self._bytes = 0
+        self.note = ""
+        """For the footer."""
+
+    def __enter__(self) -> GroupWriter:
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        if not failure:
+            self._flush().add_key_value_metadata({FOOTER_KEY: self.note})
+        if self._parquet:
+            self._parquet.close()
 
     def add(self, table: pa.Table) -> None:
         self._tables.append(table)
         self._rows += len(table)
         self._bytes += table.nbytes
         if self._rows >= _GROUP_ROWS or self._bytes >= _GROUP_BYTES:
-            self.flush()
+            self._flush()
 
-    def flush(self) -> None:
+    def _flush(self) -> pq.ParquetWriter:
+        if self._parquet is None:
+            # Setting up dictionaries would be half of the time that a small file takes.
+            repeating = [name for name in self._schema.names if name not in _DISTINCT and self._rows > _FEW_ROWS]
+            options = {"compression": "zstd", "use_dictionary": repeating, "write_page_checksum": True}
+            self._parquet = pq.ParquetWriter(self._stream, self._schema, **options)
         if self._tables:
             self._parquet.write_table(pa.concat_tables(self._tables))
         self._tables, self._rows, self._bytes = [], 0, 0
-
-    def note(self, text: str) -> None:
-        """Put `text` in the footer."""
-        self._parquet.add_key_value_metadata({FOOTER_KEY: text})
+        return self._parquet
 
 
 @contextmanager
-def parquet_writer(stream: pa.NativeFile, schema: pa.Schema) -> Iterator[_Writer]:
-    repeating = [name for name in schema.names if name not in ("id", "row", "confidence")]
-    options = {"compression": "zstd", "use_dictionary": repeating, "write_page_checksum": True}
-    with pq.ParquetWriter(stream, schema, **options) as parquet:
-        writer = _Writer(parquet)
-        yield writer
-        writer.flush()
-
-
-@contextmanager
-def _writing(file: Location, schema: pa.Schema) -> Iterator[_Writer]:
-    with file.writing() as stream, parquet_writer(stream, schema) as writer:
+def _writing(file: Location, schema: pa.Schema) -> Iterator[GroupWriter]:
+    with file.writing() as stream, GroupWriter(stream, schema) as writer:
         yield writer
