@@ -97,7 +97,7 @@ def test_a_damaged_checkpoint_is_made_again(model, tmp_path, monkeypatch):
     emptied, cut, changed = (tmp_path / "out/_docsieve/checkpoints").iterdir()
     emptied.write_bytes(b"")
     cut.write_bytes(cut.read_bytes()[:-8])
-    changed.write_bytes(changed.read_bytes().replace(b"0-", b"9-"))
+    changed.write_bytes(changed.read_bytes().replace(b"billing", b"killing"))
     night(model, tmp_path)
     difference(tmp_path, "out", "undisturbed")
 

@@ -16,6 +16,7 @@ from docsieve.nightly.results import BatchResults, Tally
 from docsieve.store.location import Location
 
 _CHECKSUM_BYTES = 4
+_COMPRESSED = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
 
 
 def write_checkpoint(file: Location, results: BatchResults) -> None:
@@ -26,7 +27,7 @@ def write_checkpoint(file: Location, results: BatchResults) -> None:
     }
     sink = pa.BufferOutputStream()
     for table in (results.predictions, results.rejected.replace_schema_metadata(notes)):
-        with pa.ipc.new_stream(sink, table.schema) as writer:
+        with pa.ipc.new_stream(sink, table.schema, options=_COMPRESSED) as writer:
             writer.write_table(table)
     body = sink.getvalue()
     # A worker that has outlived its run must not cut short what the next run is reading. A store's write never does.

@@ -56,7 +56,7 @@ def classify_files(job: Job, files: Sequence[InputFile], engine: Engine, publish
     """Other threads join and publish, so that no worker waits for that."""
     is_local = isinstance(engine, LocalEngine)
     work.engine = "local" if is_local else "ray"
-    resumable = publisher.delete_checkpoints(except_for=set(map(job.checkpoint_key, files)))
+    resumable = publisher.clear_checkpoints(except_for=set(map(job.checkpoint_key, files)))
     plan = tasks.plan_tasks(_split(job, files, engine, work), job.task_bytes, parallel=not is_local)
     unfinished = _UnfinishedFiles(plan)
 
@@ -64,6 +64,9 @@ def classify_files(job: Job, files: Sequence[InputFile], engine: Engine, publish
         records = [own if isinstance(own, Record) else job.stage_checkpointed(own) for own in ready]
         publisher.publish(records)
         work.published.extend(records)
+        publisher.delete_checkpoints(
+            name for own in ready if isinstance(own, Checkpointed) for name in own.names.values()
+        )
 
     publishing: deque[Future[None]] = deque()
     with progress("Classifying") as report, ThreadPoolExecutor(_PUBLISHING_THREADS) as threads:

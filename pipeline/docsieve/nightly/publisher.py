@@ -32,6 +32,8 @@ class Publisher:
         self._output, self._lock, self.run = output, lock, run
         self._one_at_a_time = threading.Lock()
         self.retired: list[Record] = []
+        self.schema = pa.schema([])
+        """The columns of `predictions/`, from `begin` on."""
         # First, so that a stalled run which wakes between its lock check and its rename has nothing to rename.
         self._delete(info.path for info in output.staging.listing() if info.extension == "predictions")
         self.ledger = Ledger.read(output)
@@ -72,7 +74,10 @@ class Publisher:
 
         in_threads(move, sources)
 
-    def delete_checkpoints(self, *, except_for: Collection[str]) -> set[str]:
+    def delete_checkpoints(self, names: Iterable[str]) -> None:
+        self._delete((self._output.checkpoints / name).path for name in names)
+
+    def clear_checkpoints(self, *, except_for: Collection[str]) -> set[str]:
         """Delete all but those with these keys. Returns the keys that have some."""
         keys = {info.path: info.base_name.partition("-")[0] for info in self._output.checkpoints.listing()}
         self._delete(path for path, key in keys.items() if key not in except_for)
@@ -97,7 +102,7 @@ class Publisher:
         self.ledger.save()
 
     def _publish(self, record: Record) -> None:
-        source, staged = record.origin.source, self._staged(record)
+        source = record.origin.source
         published, earlier = self._output.published(source), self.ledger.entries.get(source)
         if earlier and not self._repeats_every_answer(record, earlier.record):
             aside = self._output.set_aside(source, self.run)
@@ -105,7 +110,7 @@ class Publisher:
                 published.rejected.copy_to(aside.rejected)
             published.predictions.copy_to(aside.predictions)  # Not moved, or readers would miss the input for a moment.
             self.retired.append(earlier.record)
-        self._move(staged, published.predictions)
+        self._move(self._staged(record), published.predictions)
         self.ledger.entries[source] = Entry(record)
         self._publish_rejected(record)
 
@@ -155,7 +160,7 @@ class Publisher:
         return replace(record, columns=columns_key(self.schema))
 
     def _write_empty(self, folder: Location, schema: pa.Schema) -> None:
-        with suppress(FileNotFoundError, pa.ArrowInvalid):
+        with suppress(OSError, pa.ArrowInvalid):  # It is missing or damaged.
             if read_schema(folder / EMPTY) == schema:
                 return
         staged = self._output.staged(f"{folder.name}/{columns_key(schema)}", self.run).predictions

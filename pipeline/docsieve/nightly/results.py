@@ -189,7 +189,9 @@ def read_record(predictions: Location) -> Record:
             if stored["format"] > FORMAT:
                 raise ValueError(f"format {stored['format']}")
             return Record.from_json(stored)
-        except (ValueError, KeyError) as error:
+        except (OSError, ValueError, KeyError) as error:
+            if is_temporary(error):
+                raise
             raise DocsieveError(
                 f"{predictions} is damaged, or this version of docsieve did not write it. Move it away and run again."
             ) from error

@@ -63,7 +63,7 @@ def classify(
 
             work = _bring_up_to_date(job, inputs, publisher, run)
             publisher.retire(find_retirable(job, ledger, inputs, prune=options.prune))
-            publisher.delete_checkpoints(except_for={job.checkpoint_key(inputs.files[own]) for own in work.failures})
+            publisher.clear_checkpoints(except_for={job.checkpoint_key(inputs.files[own]) for own in work.failures})
             publisher.delete_leftovers()
 
             entries = [entry for source, entry in ledger.entries.items() if source in inputs.files]

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import pyarrow as pa
 
-from docsieve.errors import DocsieveError
+from docsieve.errors import DocsieveError, TemporaryError
 from docsieve.nightly.columns import union, widen
 from docsieve.nightly.export import EXPORT_FORMATS, OPTIONAL, ExportFormat
 from docsieve.nightly.ledger import Ledger
@@ -33,9 +33,12 @@ def export(out: Location, target: Location) -> int:
     def tables() -> Iterator[pa.Table]:
         nonlocal rows
         for source in sorted(ledger.entries):
-            for table in read_tables(output.published(source).predictions, schema.names):
-                rows += len(table)
-                yield widen(table, schema)
+            try:
+                for table in read_tables(output.published(source).predictions, schema.names):
+                    rows += len(table)
+                    yield widen(table, schema)
+            except FileNotFoundError as error:
+                raise TemporaryError(f"A run has just retired some results in {out}. Export again.") from error
 
     note = output.export_note(target)
     with target.writing() as stream:
