@@ -6,6 +6,7 @@ import pytest
 import toy
 from docsieve import DocsieveError
 from docsieve.corpus import unlabelled
+from docsieve.corpus.corrections import Correction
 from docsieve.corpus.splits import SPLITS
 from labelled import labels_by, read, write_csv
 
@@ -85,6 +86,19 @@ def test_a_correction_labels_a_row_that_had_none_and_the_later_of_two_counts(tmp
     corpus = read(data, corrections=write_csv(tmp_path / "fixes.csv", fixes))
     assert (labels_by(corpus)["no label yet"], pool(corpus)) == (["billing"], [])
     assert not [note for note in corpus.notes if note.warns]
+
+
+@pytest.mark.parametrize(
+    ("text", "given", "same"),
+    [
+        ("please help with my invoice", "please help with my password", False),
+        ("refund for the broken lamp", "refund", False),
+        ("我的退款发票还没有到", "我的退款发票还没有", True),
+        ("the parcel that I ordered in March has still not come", "The parcel that I ordered in March has st...", True),
+    ],
+)
+def test_an_id_counts_only_beside_the_same_text_or_its_start(text, given, same):
+    assert Correction("fixes.csv", 1, "7", given, "billing").fits(text) == same
 
 
 def test_an_id_that_two_texts_have_corrects_neither(tmp_path):

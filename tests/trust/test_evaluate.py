@@ -75,6 +75,16 @@ def test_predictions_that_cannot_be_paired_are_refused(columns, message, evaluat
     assert message in evaluate("--against", tmp_path / "few.csv")
 
 
+def test_results_pair_by_text_after_the_file_has_been_sorted(evaluate, model, tmp_path):
+    rows, file = pd.DataFrame(toy.rows(60, seed=5)).drop(columns="id"), tmp_path / "rows.csv"
+    rows.to_csv(file, index=False)
+    assert main(["classify", str(model), str(file), "--out", str(tmp_path / "out")]) == 0
+    rows.sort_values("text").to_csv(file, index=False)
+    found = evaluate("--against", tmp_path / "out", labelled=file)["against"]
+    assert (found["only_ours_right"], found["only_theirs_right"], found["withheld"]) == (0, 0, None)
+    assert "Cannot pair" in evaluate("--against", tmp_path / "out")
+
+
 def test_predictions_with_texts_pair_by_them_whatever_their_ids_say(evaluate, tmp_path):
     rows = pd.DataFrame(toy.rows(90, seed=1))
     rows[:80].sort_values("text").assign(id=rows["id"][:80].tolist()).to_csv(tmp_path / "other.csv", index=False)

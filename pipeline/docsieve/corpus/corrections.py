@@ -1,6 +1,6 @@
 """Labels that override those in the data."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -8,11 +8,16 @@ import pyarrow as pa
 from docsieve.config.reading import ReadSettings
 from docsieve.corpus.cleaning import without_markup
 from docsieve.corpus.files import InputFile
+from docsieve.corpus.label_map import LabelMap
+from docsieve.corpus.labels import Labelling, label_key
+from docsieve.corpus.shards import Note
 from docsieve.corpus.side_files import read_cells
 from docsieve.corpus.splits import hash_keys
 from docsieve.errors import DocsieveError
 
-_SAME_TEXT = 0.6  # The share of the shorter text's words that the other has, after an edit or a cut.
+_SAME_TEXT = 0.8  # The Jaccard similarity of two texts' character trigrams, after a small edit.
+_SHORTEST_EXCERPT = 40
+_NAMED = 10
 
 
 @dataclass(frozen=True)
@@ -27,8 +32,10 @@ class Correction:
         """Whether a row with this id is the one meant. Tomorrow's export may number its rows from 1 again."""
         if self.text is None:
             return True
-        ours, theirs = (set(own.casefold().split()) for own in (self.text, text))
-        return len(ours & theirs) >= _SAME_TEXT * min(len(ours), len(theirs))
+        ours, theirs = (" ".join(own.casefold().split()).rstrip(". …") for own in (self.text, text))
+        one, other = ({own[at : at + 3] for at in range(max(len(own) - 2, 1))} for own in (ours, theirs))
+        is_excerpt = len(ours) >= _SHORTEST_EXCERPT and theirs.startswith(ours)
+        return is_excerpt or len(one & other) >= _SAME_TEXT * len(one | other)
 
 
 class Corrections:
@@ -107,3 +114,26 @@ class Corrections:
     def _find(self, identifier: str | None, text: str, key: float) -> int | None:
         candidates = self._by_id.get(identifier.strip(), ()) if identifier else ()
         return next((number for number in candidates if self.items[number].fits(text)), self._by_text.get(key))
+
+
+def correction_notes(
+    corrected: pa.Table, unmatched: list[Correction], labelling: Labelling, renamed: LabelMap
+) -> Iterator[Note]:
+    """`corrected` has the rows that took a correction."""
+    before, after = (
+        [set(map(label_key, renamed(own))) for own in labelling.read(corrected[name].fill_null("").to_pylist())]
+        for name in ("corrected_from", "label")
+    )
+    changed = sum(old != new for old, new in zip(before, after, strict=True))
+    message = f"The corrections changed {changed:,} labels; {len(corrected) - changed:,} were right already."
+    yield Note("corrections", changed, message, warns=False)
+    if added := [item for item in unmatched if item.text]:
+        yield _unmatched_note("added_corrections", added, "were added as new rows")
+    if unused := [item for item in unmatched if not item.text]:
+        yield _unmatched_note("unused_corrections", unused, "have no text to add, so they are ignored")
+
+
+def _unmatched_note(kind: str, items: list[Correction], outcome: str) -> Note:
+    named = [f"row {item.row}" + f" (id {item.id})" * bool(item.id) for item in items[:_NAMED]]
+    listed = ", ".join(named) + ", ..." * (len(items) > len(named))
+    return Note(kind, len(items), f"{len(items):,} corrections matched no row and {outcome}: {listed}.")

@@ -100,13 +100,12 @@ def read_pieces(
     pieces, left_out = [], Counter[str]()
     for split in files:
         own = [found for task, found in zip(tasks, read, strict=True) if task.split == split]
-        kept, dropped = (
-            [piece for found in own for piece in found.pieces],
-            sum((f.left_out for f in own), Counter[str]()),
-        )
+        kept = [piece for found in own for piece in found.pieces]
+        dropped = sum((found.left_out for found in own), Counter[str]())
         check_readable(sum(map(len, kept)), dropped, f"the {split} split")
-        pieces += kept
-        left_out += dropped if kept else Counter()
+        if kept:  # A held-out file without labels is no part of the corpus.
+            pieces += kept
+            left_out += dropped
     return pieces, left_out
 
 

@@ -12,11 +12,11 @@ import scipy
 
 from docsieve.config.settings import Settings
 from docsieve.corpus.corpus_labels import CorpusLabels
-from docsieve.corpus.corrections import Correction, Corrections
+from docsieve.corpus.corrections import Corrections, correction_notes
 from docsieve.corpus.files import InputFile
 from docsieve.corpus.label_map import LabelMap, read_label_map
 from docsieve.corpus.labelled_rows import NO_LABEL, describe_left_out
-from docsieve.corpus.labels import Labelling, label_key
+from docsieve.corpus.labels import Labelling
 from docsieve.corpus.layout import training_files
 from docsieve.corpus.listing import find_files
 from docsieve.corpus.near_copies import Sketch, group_keys, passage_stride
@@ -42,7 +42,6 @@ from docsieve.store.cache import Cache
 from docsieve.store.location import Location
 
 _LEFT_OUT = -1
-_NAMED_CORRECTIONS = 10
 
 
 @dataclass(frozen=True)
@@ -134,8 +133,9 @@ def _build(engine: Engine, files: Mapping[str, list[InputFile]], settings: Setti
     shards = {split: [entries[split] for entries in written if split in entries] for split in SPLITS}
     notes = [*labels.notes, *_split_notes(given, labels.splits, shards, left_out)]
     if "corrections" in files:
-        notes += _correction_notes(corrected, unmatched, labels.labelling, LabelMap(label_map))
+        notes += correction_notes(corrected, unmatched, labels.labelling, LabelMap(label_map))
     used = Counter(_rows(pieces)["source"].to_pylist()) | Counter(item.source for item in corrections.items)
+    used.update({file.source: len(label_map) for file in files.get("label_map", ())})
     index = {
         "labels": labels.names,
         "shards": shards,
@@ -144,9 +144,7 @@ def _build(engine: Engine, files: Mapping[str, list[InputFile]], settings: Setti
         "labelling": asdict(labels.labelling),
         "validation_was_cut": "validation" not in labels.splits,
         "label_map": label_map,
-        "input_rows": [
-            len(label_map) if role == "label_map" else used[f.source] for role in files for f in files[role]
-        ],
+        "input_rows": [used[source] for source in sources],
     }
     (folder / "corpus.json").write_json(index)
 
@@ -223,27 +221,3 @@ def _split_notes(
         yield Note("left_out", left_out.total(), describe_left_out(left_out))
     if not shards["validation"]:
         yield Note("no_validation", 0, "The data is too small to cut a validation split from it.", warns=False)
-
-
-def _correction_notes(
-    corrected: pa.Table, unmatched: list[Correction], labelling: Labelling, renamed: LabelMap
-) -> Iterator[Note]:
-    before, after = (
-        [set(map(label_key, renamed(own))) for own in labelling.read(corrected[name].fill_null("").to_pylist())]
-        for name in ("corrected_from", "label")
-    )
-    changed = sum(old != new for old, new in zip(before, after, strict=True))
-    message = f"The corrections changed {changed:,} labels; {len(corrected) - changed:,} were right already."
-    yield Note("corrections", changed, message, warns=False)
-    outcomes = {
-        "added_corrections": ("were added as new rows", [item for item in unmatched if item.text]),
-        "unused_corrections": (
-            "have no text to add, so they are ignored",
-            [item for item in unmatched if not item.text],
-        ),
-    }
-    for kind, (outcome, items) in outcomes.items():
-        if items:
-            named = [f"row {item.row}" + f" (id {item.id})" * bool(item.id) for item in items[:_NAMED_CORRECTIONS]]
-            listed = ", ".join(named) + ", ..." * (len(items) > len(named))
-            yield Note(kind, len(items), f"{len(items):,} corrections matched no row and {outcome}: {listed}.")

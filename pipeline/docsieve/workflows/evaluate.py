@@ -9,19 +9,19 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from docsieve.classifier.manifest import Manifest
-from docsieve.classifier.versions import CONFIG_FILE, find_manifest
+from docsieve.classifier.manifest import CONFIG_FILE, Manifest
+from docsieve.classifier.versions import find_manifest
 from docsieve.config.answering import Answering
 from docsieve.config.loading import validated
 from docsieve.config.reading import ReadSettings
 from docsieve.config.run import RunOptions
 from docsieve.corpus.classes import quoted
 from docsieve.corpus.files import InputFile
+from docsieve.corpus.hashes import text_hashes
 from docsieve.corpus.label_map import LabelMap, joint_label_map
 from docsieve.corpus.labelled_rows import describe_left_out, group_parts, labelled_rows
 from docsieve.corpus.labels import label_key
 from docsieve.corpus.layout import evaluation_files
-from docsieve.corpus.listing import find_files
 from docsieve.corpus.reader import Part
 from docsieve.engine.choice import for_size, open_engine
 from docsieve.engine.local import gather
@@ -32,6 +32,7 @@ from docsieve.evaluation.predictions import Predictions, loose_text_keys
 from docsieve.evaluation.seen import SEEN_FILE, SeenTexts
 from docsieve.evaluation.truth import Truth, places_of
 from docsieve.evaluation.verdict import Side, reason_to_withhold
+from docsieve.nightly.ledger import answers_with_hashes
 from docsieve.nightly.output import Output
 from docsieve.nightly.tasks import text_bytes
 from docsieve.progress import log, progress
@@ -155,10 +156,8 @@ def _open_other(place: Location, model_id: str | None, ours: _Model, given: Mapp
     """A model reads its own text columns, beside our labels."""
     if place.is_dir() and (place / CONFIG_FILE).exists():
         return _Model.open(place, model_id, {**given, "label_column": ours.reading.label_column})
-    if place.is_dir() and (output := Output(place)).private.exists():
-        tables = (file.location.read_table(["id", "label"]) for file in find_files([output.predictions]))
-        hashed = (table.append_column("text_hash", pa.nulls(len(table))) for table in tables)
-        return Predictions.of_output(place, hashed, loose_text_keys)
+    if place.is_dir() and (output := Output(place)).holds_results():
+        return Predictions.of_output(place, answers_with_hashes(output), text_hashes)
     return Predictions.read(place, ours.reading, ours.manifest.decision.several)
 
 
