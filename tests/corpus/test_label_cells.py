@@ -199,6 +199,11 @@ def test_nearly_one_class_for_each_row_is_refused_in_a_small_file_too(tmp_path):
         read(write_csv(tmp_path / "a.csv", [row | {"label": max(number, 1)} for number, row in enumerate(ROWS)]))
 
 
+def test_a_file_with_only_a_header_is_said_to_have_no_rows(tmp_path):
+    with pytest.raises(DocsieveError, match="no rows in the train split"):
+        read(write_csv(tmp_path / "a.csv", {"text": [], "label": []}))
+
+
 def test_a_test_split_with_other_names_is_refused(tmp_path):
     data = toy.write_corpus(tmp_path / "data", train=ROWS, test=relabelled(CLASSES.index, toy.rows(9, seed=1)))
     with pytest.raises(DocsieveError, match=r"test split.*nothing in common"):

@@ -54,8 +54,10 @@ def rejections(batch: Batch) -> list[str]:
     return [reason.partition(":")[0] for reason in batch.rejected["reason"].to_pylist()]
 
 
-def check_readable(rows: int, left_out: Counter[str], what: str) -> None:
+def check_readable(rows: int, left_out: Counter[str], what: str, may_be_empty: bool = False) -> None:
     """`rows` could be used. A few that cannot be read are ordinary; most of them are a mistake in the options."""
+    if not (rows or left_out or may_be_empty):
+        raise DocsieveError(f"There are no rows in {what}. Check that its files were written whole.")
     unreadable = left_out.total() - left_out[NO_LABEL] - left_out[_NOT_ACCEPTED]
     if unreadable > _MOST_UNREADABLE * (rows + left_out.total()) or (
         unreadable and not rows and not left_out[NO_LABEL]

@@ -102,7 +102,7 @@ def read_pieces(
         own = [found for task, found in zip(tasks, read, strict=True) if task.split == split]
         kept = [piece for found in own for piece in found.pieces]
         dropped = sum((found.left_out for found in own), Counter[str]())
-        check_readable(sum(map(len, kept)), dropped, f"the {split} split")
+        check_readable(sum(map(len, kept)), dropped, f"the {split} split", may_be_empty=split != "train")
         if kept:  # A held-out file without labels is no part of the corpus.
             pieces += kept
             left_out += dropped

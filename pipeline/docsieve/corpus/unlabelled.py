@@ -101,7 +101,7 @@ def _build(
                 sample.rows += found.rows
                 sample.left_out += found.left_out
             report(done, len(tasks))
-    check_readable(sample.rows.total(), sample.left_out, "the unlabelled data")
+    check_readable(sample.rows.total(), sample.left_out, "the unlabelled data", may_be_empty=True)
 
     texts = sample.table.select(["text"])
     pieces = even_pieces(
