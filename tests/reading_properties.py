@@ -26,7 +26,7 @@ def check_reading(path, block_bytes, settings=None, **options):
     """Arrow's path gives the careful path's batches, and parts give the whole file's rows. Returns their numbers."""
     (file,) = find_files([str(path)])
     settings = settings or ReadSettings()
-    with patch("docsieve.corpus.batches.BATCH_ROWS", 3):
+    with patch("docsieve.corpus.batches.BATCH_ROWS", 3), patch("docsieve.corpus.lines.MIN_ARROW_BYTES", 0):
         with ExitStack() as stack:
             for name in _ARROW_PATHS:
                 stack.enter_context(patch(f"docsieve.corpus.formats.{name}", lambda *_: None))

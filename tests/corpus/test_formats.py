@@ -242,6 +242,6 @@ def test_arrows_parsers_give_the_careful_paths_rows_rejections_and_batches(tmp_p
 @pytest.mark.parametrize("suffix", ["csv", "tsv", "jsonl"])
 def test_an_ordinary_file_is_parsed_by_arrow_alone(write, monkeypatch, suffix):
     monkeypatch.setattr("docsieve.corpus.rows._Run.add", None)
-    texts = ['a "quoted", word', "Dear Sir,\n\ntwo lines", None, "漢字"]
+    texts = ['a "quoted", word', "Dear Sir,\n\ntwo lines", None, "漢字" * 3000]
     rows = read(write(f"a.{suffix}", serialise([{"id": n, "text": text} for n, text in enumerate(texts)], suffix)))
     assert (rows["text"], rows.reasons) == (list(filter(None, texts)), {3: "the text is blank"})

@@ -2,6 +2,7 @@ import io
 from datetime import date, datetime
 from decimal import Decimal
 
+import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -45,6 +46,16 @@ def test_json_values_keep_their_types_unless_those_are_mixed(write):
     assert [first[name] for name in ("n", "f", "ok", "meta")] == [1, 1.0, True, {"k": [1]}]
     assert (first["mixed"], first["big"]) == ("1", "12345678901234567890123")
     assert (second["f"], second["empty"], second["half"]) == (2.5, "{}", "?")
+
+
+def test_a_sheet_keeps_its_numbers_and_dates(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["text", "n", "price", "at"], ["a", 1, 2, date(2024, 5, 1)], ["b", 2, 2.5, datetime(2024, 5, 1, 9)]):
+        book.active.append(row)
+    book.save(tmp_path / "a.xlsx")
+    found = kept(tmp_path / "a.xlsx")
+    assert found.schema.types == [pa.string(), pa.int64(), pa.float64(), pa.timestamp("us")]
+    assert found["at"].to_pylist() == [datetime(2024, 5, 1), datetime(2024, 5, 1, 9)]
 
 
 @pytest.mark.parametrize(

@@ -267,14 +267,18 @@ def test_an_object_store_is_read_like_a_disk_and_in_large_blocks(bucket, s3_serv
 
 def test_reading_imports_no_heavy_library(write, tmp_path):
     for suffix in TABULAR:
-        write(f"a.{suffix}", serialise([{"id": 1, "text": "a"}], suffix))
+        write(
+            f"a.{suffix}",
+            serialise([{"id": 1, "text": "a", "label": [0.5]}, {"id": None, "text": "", "label": None}], suffix),
+        )
     script = f"""
 import sys
 from docsieve.config.reading import ReadSettings
 from docsieve.corpus import listing
 from docsieve.corpus import reader
 for file in listing.find_files([{str(tmp_path)!r}]):
-    assert list(reader.read_part(reader.Part(file), ReadSettings()))
+    for options in ({{}}, {{"labelled": True}}, {{"keep_all": True}}):
+        assert list(reader.read_part(reader.Part(file), ReadSettings(text_columns=("text", "id")), **options))
 print(sorted({{"pandas", "torch", "ray"}} & sys.modules.keys()))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"
@@ -328,3 +332,12 @@ def test_a_busy_store_is_a_reason_to_retry(write, monkeypatch, suffix):
     for part_bytes in (1, 1000):
         with pytest.raises(TemporaryError):
             read(path, part_bytes=part_bytes)
+
+
+@pytest.mark.parametrize("encoding", ["PLAIN", "DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"])
+def test_parquet_is_read_in_any_encoding_and_in_batches_of_the_size_asked_for(tmp_path, encoding):
+    texts = [f"{n**9} text" for n in range(5000)]
+    pq.write_table(pa.table({"text": texts}), tmp_path / "a.parquet", use_dictionary=False, column_encoding=encoding)
+    (part,) = split_file(find_files([str(tmp_path)])[0], ReadSettings(), 1 << 30)
+    found = [batch.documents["text"].to_pylist() for batch in read_part(part, ReadSettings(), batch_rows=4500)]
+    assert found == [texts[:4500], texts[4500:]]

@@ -56,10 +56,10 @@ class _Sorted:
         )
 
 
-def to_batches(blocks: Iterable[Rows], columns: Columns, first_row: int) -> Iterator[Batch]:
+def to_batches(blocks: Iterable[Rows], columns: Columns, first_row: int, batch_rows: int | None) -> Iterator[Batch]:
     """Where a batch ends depends on the rows alone, and not on the blocks that they came in."""
     held: list[_Sorted] = []
-    count = size = 0
+    count, size, batch_rows = 0, 0, batch_rows or BATCH_ROWS
     kept_schema = pa.schema([]) if columns.keep_all else None
     for block in blocks:
         if block.kept is not None:
@@ -70,11 +70,11 @@ def to_batches(blocks: Iterable[Rows], columns: Columns, first_row: int) -> Iter
         rows, start = _sort(block, columns, first_row), 0
         first_row += block.count
         while start < len(rows.sizes):
-            totals = size + np.cumsum(rows.sizes[start : start + BATCH_ROWS - count])
+            totals = size + np.cumsum(rows.sizes[start : start + batch_rows - count])
             taken = min(len(totals), int(np.searchsorted(totals, BATCH_CHARACTERS)) + 1)
             held.append(rows[start : start + taken])
             start, count, size = start + taken, count + taken, int(totals[taken - 1])
-            if count >= BATCH_ROWS or size >= BATCH_CHARACTERS:
+            if count >= batch_rows or size >= BATCH_CHARACTERS:
                 yield _batch(held, kept_schema)
                 held, count, size = [], 0, 0
     if held:
@@ -98,8 +98,9 @@ def _sort(rows: Rows, columns: Columns, first_row: int) -> _Sorted:
     sizes = sum(map(arrays.byte_lengths, [cells["id"], *extra.values()]), lengths) + _kept_sizes(rows.kept)
 
     reasons: dict[int, str | None] = dict.fromkeys(np.flatnonzero(arrays.blank(text)).tolist(), "the text is blank")
-    too_long = np.flatnonzero(lengths > MAX_TEXT_BYTES).tolist()
-    reasons |= dict.fromkeys(too_long, f"the text is longer than {MAX_TEXT_BYTES >> 20} MiB") | rows.faults
+    reasons |= rows.faults
+    too_long = [at for at in np.flatnonzero(lengths > MAX_TEXT_BYTES).tolist() if reasons.get(at, "") is not None]
+    reasons |= dict.fromkeys(too_long, f"the text is longer than {MAX_TEXT_BYTES >> 20} MiB")
     is_document = np.ones(rows.count, bool)
     if not reasons:
         return _Sorted(documents, None, rows.kept, is_document, sizes)

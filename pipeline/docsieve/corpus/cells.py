@@ -44,14 +44,14 @@ def as_label(value: Any) -> str | None:
             return as_string(value)
 
 
-def parse_numbers(value: Any) -> Any:
+def _parse_numbers(value: Any) -> Any:
     match value:
         case Number():
             return json.loads(value)
         case list():
-            return list(map(parse_numbers, value))
+            return list(map(_parse_numbers, value))
         case dict():
-            return {key: parse_numbers(item) for key, item in value.items()}
+            return {key: _parse_numbers(item) for key, item in value.items()}
         case _:
             return value
 
@@ -83,6 +83,6 @@ def cast_to_strings(array: pa.Array) -> pa.LargeStringArray | None:
 
 def _as_json(value: Any) -> str | None:
     try:
-        return json.dumps(parse_numbers(value), ensure_ascii=False, default=as_string)
+        return json.dumps(_parse_numbers(value), ensure_ascii=False, default=as_string)
     except ValueError, TypeError, RecursionError:  # Thousands of digits, or of levels.
         return None

@@ -69,7 +69,7 @@ class Columns:
         if labelled:
             names = settings.label_column
             labels = tuple(Column(name, LABEL) for name in ([names] if isinstance(names, str) else names))
-            extra["group"] = Column(settings.group_column, "the setting group_column", bool(settings.group_column))
+            extra["group"] = Column(settings.group_column, "--group-column", bool(settings.group_column))
             extra["answer"] = Column(None if "answer" in _plain_names(*texts, *labels) else "answer", "", False)
         return cls(file.source, identifier, texts, labels, extra, file.partitions, keep_all)
 

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 from itertools import islice
 from typing import Any
 
-from docsieve.corpus.columns import LABEL, Columns, looks_like_a_name
+from docsieve.corpus.columns import LABEL, Columns, looks_like_a_name, plain
 from docsieve.corpus.records import FileError, Record
 
 FIELD_HOLDERS = ("data", "fields", "inputs")
@@ -30,7 +30,7 @@ def flatten(row: dict[str, Any], columns: Columns) -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for holder in FIELD_HOLDERS:
         if isinstance(fields := row.get(holder), dict):
-            flat |= {name: value for name, value in fields.items() if name.strip().lower() != "id"}
+            flat |= {str(name): value for name, value in fields.items() if plain(str(name)) != "id"}
     flat |= _dotted(row, "", _MAX_DEPTH) | row
     for holder in _LABEL_HOLDERS:
         # In Prodigy's choice interface, `label` is only the heading above the options.

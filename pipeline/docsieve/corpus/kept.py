@@ -3,14 +3,25 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from datetime import date, datetime
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from docsieve.corpus import arrays
-from docsieve.corpus.cells import as_string, cast_to_strings, parse_numbers, python_values
+from docsieve.corpus.cells import Number, as_string, cast_to_strings, python_values
 
+_MAX_DEPTH, _MAX_KEYS = 8, 1000
+"""Past these, an object is kept as JSON text."""
+_VALUE_TYPES: list[tuple[set[type], pa.DataType]] = [
+    ({bool}, pa.bool_()),
+    ({int, Number}, pa.int64()),
+    ({int, float}, pa.float64()),
+    ({date}, pa.date32()),
+    ({date, datetime}, pa.timestamp("us")),
+]
 _PARTITION_TYPES = {r"0|-?[1-9][0-9]{0,17}": pa.int64(), r"[0-9]{4}-[0-9]{2}-[0-9]{2}": pa.date32()}
 
 
@@ -45,16 +56,32 @@ def conform(table: pa.Table, schema: pa.Schema, count: int | None = None) -> pa.
     return pa.Table.from_arrays(columns, schema=schema)
 
 
-def _column(values: list[Any]) -> pa.Array:
+def _column(values: list[Any], depth: int = 0) -> pa.Array:
     kinds = set(map(type, values)) - {type(None)}
     if not kinds:
         return pa.nulls(len(values))
-    if kinds != {str} and not (len(kinds) > 1 and bool in kinds):
-        with suppress(pa.ArrowException, ValueError, OverflowError, RecursionError):
-            array = pa.array(parse_numbers(values))
-            if "struct<>" not in str(array.type):  # Parquet cannot store an object without keys.
-                return array
-    return _strings(values)
+    if kinds in ({list}, {dict}) and depth < _MAX_DEPTH:
+        missing = arrays.booleans(np.array([value is None for value in values]))
+        if kinds == {list}:
+            offsets = arrays.integers(np.cumsum([0, *(len(value or ()) for value in values)])).cast(pa.int32())
+            items = _column([item for value in values for item in value or ()], depth + 1)
+            return pa.ListArray.from_arrays(offsets, items, mask=missing)
+        keys = list(dict.fromkeys(key for value in values for key in value or ()))
+        if 0 < len(keys) <= _MAX_KEYS:  # Parquet cannot store an object without keys.
+            fields = [_column([value.get(key) if value else None for value in values], depth + 1) for key in keys]
+            return pa.StructArray.from_arrays(fields, [_valid(str(key)) for key in keys], mask=missing)
+    texts = _strings(values)
+    kind = next((kind for held, kind in _VALUE_TYPES if kinds <= held), texts.type)
+    if Number in kinds and kind == pa.int64() and _any_match(texts, "[.eE]"):
+        kind = texts.type if _any_match(texts, "^-?[0-9]{16,}$") else pa.float64()  # A float would round that integer.
+    try:
+        return texts.cast(kind)
+    except pa.ArrowInvalid:  # Such as an integer of more than 64 bits.
+        return texts
+
+
+def _any_match(texts: pa.Array, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(texts, pattern)).as_py())
 
 
 def _strings(values: list[Any]) -> pa.Array:

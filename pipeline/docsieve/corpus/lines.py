@@ -15,6 +15,7 @@ from docsieve.corpus.files import InputFile
 from docsieve.corpus.records import MAX_RECORD_BYTES, FileError, check_expansion
 
 BLOCK_BYTES = 1 << 20
+MIN_ARROW_BYTES = 16 << 10
 ENCODING_FIX = "name the encoding that it was saved in with --encoding, or save it as UTF-8"
 UNDECODED = "\udbff\udfff"
 """Stands for bytes that are not valid text. No JSON escape gives it, as a pair of those makes one character."""
@@ -128,6 +129,11 @@ def _stored_size(line: bytes) -> int:
     return line.stored_size if type(line) is _CutLine else len(line)
 
 
+def suits_arrow(block: bytes) -> bool:
+    """Python parses a few lines in less time than Arrow takes to start, and is the one that limits a record's size."""
+    return MIN_ARROW_BYTES <= len(block) <= 8 << 20
+
+
 def split_lines(block: bytes) -> list[bytes]:
     return io.BytesIO(block).readlines()
 
@@ -182,14 +188,7 @@ def _is_garbled(head: str) -> bool:
 
 def _decompressed(file: InputFile, raw: pa.NativeFile, size: int) -> Callable[[int], bytes]:
     if file.compression == "zip":
-        archive = zipfile.ZipFile(io.BufferedReader(raw, size))
-        members = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX/" not in name]
-        if len(members) != 1:
-            raise FileError(f"{file.source} holds {len(members)} files. Unpack it, and name the folder.")
-        try:
-            stream = archive.open(members[0])
-        except RuntimeError as error:
-            raise FileError(f"{file.source} needs a password or an unusual unzipper. Unpack it.") from error
+        stream = _only_member(file, io.BufferedReader(raw, size))
     elif file.compression == "xz":
         stream = lzma.open(pa.BufferedInputStream(raw, size))  # noqa: SIM115
     elif file.relative.lower().endswith(".gzip") and _is_plain(raw):
@@ -206,6 +205,17 @@ def _decompressed(file: InputFile, raw: pa.NativeFile, size: int) -> Callable[[i
         return content
 
     return read
+
+
+def _only_member(file: InputFile, raw: io.BufferedReader) -> Any:
+    try:
+        archive = zipfile.ZipFile(raw)
+        members = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX/" not in name]
+        if len(members) != 1:
+            raise FileError(f"{file.source} holds {len(members)} files. Unpack it, and name the folder.")
+        return archive.open(members[0])
+    except RuntimeError as error:
+        raise FileError(f"{file.source} is damaged, or needs a password or another unzipper. Unpack it.") from error
 
 
 def _is_plain(raw: pa.NativeFile) -> bool:

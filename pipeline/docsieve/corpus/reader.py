@@ -56,7 +56,13 @@ def split_file(file: InputFile, settings: ReadSettings, part_bytes: int) -> list
 
 
 def read_part(
-    part: Part, settings: ReadSettings, *, labelled: bool = False, keep: Sequence[str] = (), keep_all: bool = False
+    part: Part,
+    settings: ReadSettings,
+    *,
+    labelled: bool = False,
+    keep: Sequence[str] = (),
+    keep_all: bool = False,
+    batch_rows: int | None = None,
 ) -> Iterator[Batch]:
     """The part's rows in order, in the same batches every time.
 
@@ -69,7 +75,7 @@ def read_part(
         return
     request = Request(file, name, settings, columns, part.offset, part.stop)
     with _failing_as(file), closing(module.read(request)) as records:
-        yield from to_batches(to_rows(records, columns), columns, part.first_row)
+        yield from to_batches(to_rows(records, columns), columns, part.first_row, batch_rows)
 
 
 def _beyond_the_usual(keep: Sequence[str], settings: ReadSettings) -> list[str]:

@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from docsieve.corpus import arrays, headers
-from docsieve.corpus.lines import BLOCK_BYTES, Lines, decode, open_lines, split_lines
+from docsieve.corpus.lines import BLOCK_BYTES, Lines, decode, open_lines, split_lines, suits_arrow
 from docsieve.corpus.records import MAX_RECORD_BYTES, TOO_LONG, Broken, FileError, Record
 from docsieve.corpus.request import Request, even_cuts
 
@@ -180,7 +180,7 @@ def _with_habits(dialect: Dialect, head: str) -> Dialect:
 
 def parse_clean(block: bytes, dialect: Dialect, keys: list[str]) -> pa.RecordBatch | None:
     """The block's rows, or None unless `_Parser` is sure to give the same."""
-    if dialect.spaced or dialect.escape or len(block) > 8 * BLOCK_BYTES or block.startswith(b"\xef\xbb\xbf"):
+    if dialect.spaced or dialect.escape or not suits_arrow(block) or block.startswith(b"\xef\xbb\xbf"):
         return None
     content = np.frombuffer(block if block.endswith(b"\n") else block + b"\n", np.uint8)
     if b"\r" in block and (content[np.flatnonzero(content == ord("\r")) + 1] != ord("\n")).any():

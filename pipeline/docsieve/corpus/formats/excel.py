@@ -35,14 +35,14 @@ def read(request: Request) -> Iterator[Record]:
         raise FileError(f"{file.source} is a workbook inside {file.compression}. Decompress it first.")
     _check_size(file.source, file.size)
     content = io.BytesIO(file.location.read_bytes())
-    if zipfile.is_zipfile(content):
-        _check_archive(file.source, zipfile.ZipFile(content))
-    content.seek(0)
     try:
+        if zipfile.is_zipfile(content):
+            _check_archive(file.source, zipfile.ZipFile(content))
+        content.seek(0)
         table = _choose_table(CalamineWorkbook.from_filelike(content), request)
     except PasswordError:
         raise FileError(f"{file.source} has a password. Save a copy without one.") from None
-    except CalamineError as error:
+    except (CalamineError, RuntimeError) as error:  # The latter is how `zipfile` refuses a member.
         raise FileError(f"Cannot read {file.source} as a workbook. It may be cut short or damaged.") from error
     if table:
         keys = headers.distinct(table.names)

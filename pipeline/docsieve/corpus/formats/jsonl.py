@@ -19,7 +19,7 @@ from docsieve.corpus import arrays
 from docsieve.corpus.cells import Number
 from docsieve.corpus.columns import Columns
 from docsieve.corpus.exports import FIELD_HOLDERS, flatten, require_keys
-from docsieve.corpus.lines import BLOCK_BYTES, Lines, decode, open_lines, split_lines
+from docsieve.corpus.lines import Lines, decode, open_lines, split_lines, suits_arrow
 from docsieve.corpus.records import MAX_RECORD_BYTES, TOO_LONG, Broken, FileError, Record
 from docsieve.corpus.request import Request, even_cuts
 
@@ -107,8 +107,7 @@ def _simple_schema(head: str, columns: Columns) -> pa.Schema | None:
 
 def parse_clean(block: bytes, schema: pa.Schema, columns: Columns) -> pa.RecordBatch | None:
     """The block's rows, or None unless `_parse_lines` is sure to give the same."""
-    count = _count_objects(block)
-    if not count or len(block) > 8 * BLOCK_BYTES or b"\0" in block:
+    if not suits_arrow(block) or not (count := _count_objects(block)) or b"\0" in block:
         return None
     if any(letter in block and word.search(block) for letter, word in _ONLY_ARROW_READS.items()):
         return None
@@ -193,7 +192,7 @@ def _rows_within(value: Any, columns: Columns) -> list[Any]:
     if isinstance(names := value.get("columns"), list) and isinstance(data := value.get("data"), list):
         return [dict(zip(map(str, names), row, strict=False)) if isinstance(row, list) else None for row in data]
     tables = [own for own in cells if isinstance(own, list) and own and isinstance(own[0], dict)]
-    if len(tables) == 1 and not text_of(value):
+    if len(tables) == 1 and not text_of(value) and (len(tables[0]) > 1 or text_of(tables[0][0])):
         return tables[0]
     if all(isinstance(own, list) and len(own) == len(cells[0]) for own in cells):
         return [dict(zip(value, row, strict=True)) for row in zip(*cells, strict=True)]

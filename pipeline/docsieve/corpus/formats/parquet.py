@@ -11,6 +11,7 @@ from docsieve.corpus.records import FileError, Record, check_expansion, expands_
 from docsieve.corpus.request import Request, even_cuts
 
 _STEP_ROWS = 64  # Sizes in the footer are averages, and say nothing of a run of very long texts.
+_DELTA_STEP_ROWS = 16  # In the delta encodings, each value may repeat the one before.
 _SMALL_BYTES = 8 * STEP_BYTES
 """What may be decoded at once in the worst case."""
 
@@ -72,19 +73,29 @@ def _repeated_bytes(
 ) -> int:
     """The most that one row can take from values that are stored once, which the footer's sizes leave out."""
     group, total = parquet.metadata.row_group(index), 0
-    for chunk in map(group.column, range(group.num_columns)):
-        path, longest = chunk.path_in_schema, chunk.total_uncompressed_size
-        if "BYTE_ARRAY" not in chunk.physical_type or not any(f"{path}.".startswith(f"{name}.") for name in names):
+    leaves = {
+        at: leaf
+        for at, leaf in enumerate(map(parquet.schema.column, range(group.num_columns)))
+        if "BYTE_ARRAY" in leaf.physical_type and any(f"{leaf.path}.".startswith(f"{name}.") for name in names)
+    }
+    is_flat = not any(leaf.max_repetition_level for leaf in leaves.values())
+    if is_flat and group.total_byte_size * group.num_rows <= _SMALL_BYTES:
+        return group.total_byte_size
+    for at, leaf in leaves.items():
+        own = pq.ParquetFile(
+            stream, metadata=parquet.metadata, read_dictionary=[leaf.path], buffer_size=1 << 16, pre_buffer=False
+        )
+        try:  # The first row comes with the whole dictionary.
+            first = next(own.reader.iter_batches(1, [index], [at], use_threads=False), None)
+        except OSError as error:
+            if "not yet implemented" not in str(error).lower():
+                raise
+            total += _SMALL_BYTES // _DELTA_STEP_ROWS
             continue
-        if "DELTA_BYTE_ARRAY" in chunk.encodings:  # Each value may repeat the one before.
-            total += min(longest, _SMALL_BYTES // 8)
-        elif any("DICTIONARY" in encoding for encoding in chunk.encodings):
-            if longest * chunk.num_values > _SMALL_BYTES:
-                own = pq.ParquetFile(
-                    stream, metadata=parquet.metadata, read_dictionary=[path], buffer_size=1 << 16, pre_buffer=False
-                )
-                longest = longest_value(next(own.iter_batches(1, [index], [path], use_threads=False)).column(0))
-            if longest > 1024:  # One row's list may hold nearly all of the values.
-                check_expansion(request.file.source, request.file.size, longest * (chunk.num_values - group.num_rows))
-            total += longest * chunk.num_values // group.num_rows
+        longest = max(leaf.length, longest_value(first.column(0)) if first else 0)
+        # Only now that Arrow has read the chunk: asking for its metadata aborts the process if that is damaged.
+        values = group.column(at).num_values if first else 0
+        if longest > 1024:  # One row's list may hold nearly all of the values.
+            check_expansion(request.file.source, request.file.size, longest * (values - group.num_rows))
+        total += longest * values // group.num_rows
     return total
