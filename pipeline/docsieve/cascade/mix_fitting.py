@@ -10,7 +10,7 @@ from scipy.special import expit, log_softmax, logsumexp
 
 from docsieve.cascade.decision import Decision
 from docsieve.cascade.mix import Mix, bend
-from docsieve.cascade.sources import WORDS
+from docsieve.cascade.sources import ENCODER, WORDS
 from docsieve.corpus.shards import truth_matrix
 
 _POWERS = 0.2, 1.2
@@ -44,7 +44,8 @@ class FittedMix:
 def fit_mix(sources: Mapping[str, np.ndarray], labels: np.ndarray) -> Mix:
     """Minimises the validation log loss of the mix. The weights are positive."""
     several = labels.ndim == 2
-    found = np.array([*(2.0 if name == WORDS else 1 / len(sources) for name in sources), 0, 1])
+    weights, least_strength = _prior(list(sources))
+    found = np.array([*weights, 0, 1.0])
     rows = np.arange(len(labels)) if several else np.flatnonzero(labels >= 0)
     if len(rows):
         classes = next(iter(sources.values())).shape[1]
@@ -53,12 +54,19 @@ def fit_mix(sources: Mapping[str, np.ndarray], labels: np.ndarray) -> Mix:
         # As in Platt scaling: a validation set without a mistake does not prove that the model makes none.
         targets = np.where(truth_matrix(labels[rows], classes), len(rows) + 1, 1 / (classes - 1)) / (len(rows) + 2)
         # A few dozen texts could switch a good source off by chance, so with those the prior weighs more.
-        strength = max(5 / len(rows), 0.05)
+        strength = max(5 / len(rows), least_strength)
         found = _fit(logits, partial(_each_label if several else _one_of_all, targets), several, found, strength)
         if not several and classes > 2:
             found = _calibrate_answers(found, logits, targets)
     *weights, bias, power = found.round(4).tolist()
     return Mix(dict(zip(sources, weights, strict=True)), bias if several else None, power)
+
+
+def _prior(names: Sequence[str]) -> tuple[list[float], float]:
+    """The weights that texts have to argue against, and the least strength with which they are held."""
+    if set(names) == {ENCODER, WORDS}:  # A probe. With few labels n-grams are often noise, and must earn their weight.
+        return [2.0 * (name == ENCODER) for name in names], 0.3
+    return [2.0 if name == WORDS else 1 / len(names) for name in names], 0.05
 
 
 def _calibrate_answers(values: np.ndarray, logits: Sequence[np.ndarray], targets: np.ndarray) -> np.ndarray:

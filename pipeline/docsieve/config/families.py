@@ -8,7 +8,8 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Family:
-    """A package whose `training` module has `prepare` and `train`, and whose `prediction` module has `load`.
+    """A package whose `training` module has `prepare` and `train`, and whose `prediction` module has `load`
+    if it has a network.
 
     `models/family.py` gives their signatures. Its `settings` module may have `PRESETS` of its own.
     """
@@ -26,7 +27,8 @@ FAMILIES = {
     "pasig": Family("docsieve.models.pasig", encoder="tuned"),
     "pasig-s": Family("docsieve.models.pasig", encoder="tuned"),
     "iigat": Family("docsieve.models.iigat"),
+    "probe": Family("docsieve.models.probe", encoder="frozen"),
 }
 
-AUTO, DEFAULT = "auto", "pasig"
+AUTO, DEFAULT, FOR_FEW_LABELS = "auto", "pasig", "probe"
 """With `auto`, the labels decide which family is trained. Until they have, the settings are the default family's."""

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
+from docsieve.cascade.selection import FamilyChoice
 from docsieve.encoder.choice import ChoiceRecord
 from docsieve.evaluation.metrics import Metrics
 from docsieve.models.pasig.statistics import GraphStatistics, TextEdgeScores
+from docsieve.models.probe.record import PoolRecord
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,8 @@ class TrainingResult:
     seconds: float
     cross_validated: bool = False
     """Whether `validation` is of all the labelled rows, each scored by a model of the other folds."""
+    family: FamilyChoice | None = None
     encoder: ChoiceRecord | None = None
+    unlabelled: PoolRecord | None = None
     graph: GraphStatistics | None = None
     text_edges: TextEdgeScores | None = None
