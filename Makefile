@@ -2,7 +2,7 @@ VERSION := $(shell cat .python-version)
 PYTHON ?= python$(VERSION)
 BIN := .venv/bin
 
-.PHONY: install demo test
+.PHONY: install demo lint quick test
 
 install: .venv/installed
 
@@ -17,8 +17,13 @@ demo: install
 	$(BIN)/docsieve train out/demo/data --out out/demo/model --preset fast
 	$(BIN)/docsieve classify out/demo/model out/demo/data/test.parquet --out out/demo/classified --reclassify
 
-test: install
+lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+quick: lint
+	$(BIN)/pytest -m "not ray and not slow"
+
+test: lint
 	$(BIN)/pytest

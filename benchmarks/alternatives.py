@@ -1,6 +1,6 @@
 """Other ways to classify a Parquet file with a docsieve model's fine-tuned encoder and its head.
 
-    python benchmarks/alternatives.py {prepare,pipeline,onnx-int8,openvino-int8,openvino-bf16} MODEL WORK IN OUT
+    python benchmarks/alternatives.py {prepare,onnx-int8,openvino-int8} MODEL WORK IN OUT
 
 `prepare` exports and quantises into WORK, calibrating on IN. The others print the seconds that they took from file to
 file once they were loaded and warm, so their start-up does not count against them.
@@ -27,7 +27,7 @@ BATCH_TOKENS = (128, 512, 2048)
 class Saved:
     def __init__(self, model):
         config = json.loads((Path(model) / "config.json").read_text())
-        self.weights, self.labels = Path(model).resolve() / f"weights-{config['model_id']}", config["labels"]
+        self.weights, self.labels = Path(model).resolve() / config.get("weights", f"weights-{config['model_id']}"), config["labels"]
         self.max_tokens = config["settings"]["encoder"]["max_tokens"]
 
     def tokenizer(self):
@@ -130,7 +130,6 @@ def prepare(saved, work, texts):
             extra_options={"DefaultTensorType": 1},
         )
     converted = openvino.convert_model(plain)
-    openvino.save_model(converted, work / "bf16.xml", compress_to_fp16=False)
     quantised = nncf.quantize(
         converted, nncf.Dataset(batches), model_type=nncf.ModelType.TRANSFORMER, subset_size=len(batches)
     )
@@ -148,12 +147,11 @@ def onnx_runners(work):
             yield lambda inputs, session=session: session.run(None, inputs)[0]
 
 
-def openvino_runners(work, precision):
+def openvino_runners(work):
     import openvino
 
     settings = {"PERFORMANCE_HINT": "THROUGHPUT", "NUM_STREAMS": CORES}
-    settings |= {"INFERENCE_PRECISION_HINT": "bf16"} if precision == "bf16" else {}
-    compiled, own = openvino.Core().compile_model(work / f"{precision}.xml", "CPU", settings), threading.local()
+    compiled, own = openvino.Core().compile_model(work / "int8.xml", "CPU", settings), threading.local()
 
     def run(inputs):
         own.request = getattr(own, "request", None) or compiled.create_infer_request()
@@ -194,41 +192,10 @@ def expert(saved, runners, source, target):
     return time.perf_counter() - started
 
 
-def pipeline(saved, source, target):
-    """Only the time that the actors spend in the pipeline counts, as if Ray cost nothing."""
-    import ray
-
-    from docsieve.engine.ray.session import ray_session
-
-    class Classify:
-        def __init__(self):
-            import transformers
-
-            tokenizer = transformers.AutoTokenizer.from_pretrained(saved.weights / "encoder")
-            self.pipeline = transformers.pipeline("text-classification", saved.network(), tokenizer=tokenizer)
-
-        def __call__(self, batch):
-            started = time.time()
-            found = self.pipeline(list(batch["text"]), batch_size=32, truncation=True, max_length=saved.max_tokens)
-            busy = [(time.time() - started) / len(found)] * len(found)
-            return {"id": batch["id"], "label": [one["label"] for one in found], "seconds": busy}
-
-    with ray_session(verbose=False):
-        texts = ray.data.read_parquet(str(source)).repartition(2 * CORES).materialize()
-        pool = ray.data.ActorPoolStrategy(size=CORES, max_tasks_in_flight_per_actor=1)
-        table = pa.concat_tables(
-            ray.get(texts.map_batches(Classify, batch_size=128, compute=pool, num_cpus=1).to_arrow_refs())
-        )
-    pq.write_table(table, target)
-    return table["seconds"].to_numpy().sum() / CORES
-
-
 if __name__ == "__main__":
     kind, saved, (work, source, target) = sys.argv[1], Saved(sys.argv[2]), map(Path, sys.argv[3:])
     if kind == "prepare":
         prepare(saved, work, pq.read_table(source)["text"].to_pylist())
-    elif kind == "pipeline":
-        print(pipeline(saved, source, target))
     else:
-        runners = onnx_runners if kind == "onnx-int8" else partial(openvino_runners, precision=kind.split("-")[1])
+        runners = onnx_runners if kind == "onnx-int8" else openvino_runners
         print(expert(saved, runners(work), source, target))

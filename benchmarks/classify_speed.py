@@ -1,15 +1,17 @@
-"""`docsieve classify` against the same fine-tuned encoder run in other ways: file to file, on the same cores.
+"""`docsieve classify` against its peers: file to file, on the same cores, on distinct documents, in one run.
 
     pip install '.[benchmarks]'
-    python benchmarks/classify_speed.py data/ohsumed data/mr --models out/accuracy [--scaling]
+    python benchmarks/classify_speed.py data/mr data/agnews --models out/accuracy --experts out/minilm
+        [--released CHECKOUT] [--scaling]
 
-The models are those that benchmarks/accuracy.py leaves. docsieve's time is that of the whole command, on the test
-texts repeated until its start-up is under a tenth of it. The others run a sample, and their start-up is not counted.
+`--models` has a default model for each corpus, by its name. `--experts` has one with a fine-tuned MiniLM-L6, whose
+encoder and head the expert runs. With `--released`, that checkout's `classify` runs those models too. docsieve's time is
+that of the whole command, on enough documents for start-up to be under a tenth of it, up to a limit. The peers' start-up
+is not counted. Accuracy is on the test split.
 """
 
 import argparse
 import json
-import math
 import os
 import shutil
 import sys
@@ -19,89 +21,114 @@ from statistics import geometric_mean
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
-import torch
 
 from docsieve import Classifier
-from docsieve.training.device import has_bf16
-from timing import DOCSIEVE, timed
+from timing import timed
 
-ALTERNATIVES = Path(__file__).with_name("alternatives.py")
-EXPERTS = ["onnx-int8", "openvino-int8", *["openvino-bf16"] * has_bf16(torch.device("cpu"))]
+HERE = Path(__file__).parent
 CORES = len(os.sched_getaffinity(0))
+BUDGETS = (100, 8, 4, 2, 1, 0.5, 0.3)
+MOST_BYTES = 600e6
 
 
 class Corpus:
-    def __init__(self, folder, model, work):
-        self.folder, self.model, self.work = folder, model, work
+    def __init__(self, folder, work):
+        self.folder, self.work = folder, work
         test = pq.read_table(folder / "test.parquet")
         self.test = test.take(np.random.default_rng(0).permutation(len(test)))
-        self.truth = dict(zip(test["id"].to_pylist(), test["label"].to_pylist(), strict=True))
-        self.parts = json.loads((model / "metrics.json").read_text())["parts"]
 
     def write(self, count):
-        """The test texts, over and over. Neither docsieve nor the others remember a text."""
-        pq.write_table(self.test.take(np.arange(count) % len(self.test)), self.work / "in.parquet", row_group_size=4096)
+        """The test texts over and over, each time with another closing word, so that no two are equal."""
+        rounds, rows = np.divmod(np.arange(count), len(self.test))
+        endings = pa.array([f" {number}" * bool(number) for number in range(rounds.max() + 1)]).take(rounds)
+        texts = self.test["text"].cast(pa.large_string()).take(rows)
+        texts = pc.binary_join_element_wise(texts, endings.cast(texts.type), pa.scalar("", texts.type))
+        table = pa.table({"id": pa.array(np.arange(count)).cast(pa.string()), "text": texts})
+        pq.write_table(table, self.work / "in.parquet", row_group_size=32_768)
         return self.work / "in.parquet"
 
-    def enough(self, seconds, part, cores=CORES):
-        """About as many texts as that part of the model classifies in that time."""
-        return math.ceil(seconds * cores * 1e6 / 3600 / self.parts[part]["core_hours_per_million"])
+    def accuracy(self, labels):
+        return float(np.mean(np.array(labels) == np.array(self.test["label"].to_pylist())))
 
-    def accuracy(self, file):
-        answers = pq.read_table(file, columns=["id", "label"]).to_pydict()
-        return np.mean([self.truth[key] == label for key, label in dict(zip(*answers.values(), strict=True)).items()])
+    def accuracy_at(self, model, budget):
+        return self.accuracy(Classifier.load(model, budget=budget).classify(self.test["text"])["label"].to_pylist())
 
-    def docsieve(self, count, *flags, cores=None):
+    def command(self, model, count, *flags, source=None, cores=None):
         shutil.rmtree(self.work / "out", ignore_errors=True)
-        return timed(
-            DOCSIEVE, "classify", self.model, self.write(count), "--out", self.work / "out", *flags, cores=cores
-        )
+        python = ["env", f"PYTHONPATH={source}/pipeline", sys.executable] if source else [sys.executable]
+        arguments = ["classify", model, self.write(count), "--out", self.work / "out", *flags]
+        return timed(*python, "-m", "docsieve", *arguments, cores=cores).seconds
 
-    def long_run(self, *flags, cores=None):
-        """Documents a second, and the run. It is made longer until start-up is under a tenth of it."""
-        start_up = self.docsieve(2, *flags, cores=cores).seconds
-        count = max(self.enough(11 * start_up, "default", cores or CORES), len(self.test))
-        while (run := self.docsieve(count, *flags, cores=cores)).seconds < 10 * start_up:
-            count = math.ceil(count * 11 * start_up / (run.seconds - start_up))
-        return count / run.seconds, run, count
+    def speed(self, model, *flags, **where):
+        """Documents a second, of a run that is made longer until start-up is under a tenth of it."""
+        start_up, count = self.command(model, 2, *flags, **where), 2000
+        most = int(MOST_BYTES * len(self.test) / self.test["text"].nbytes)
+        while (seconds := self.command(model, count, *flags, **where)) < 10 * start_up and count < most:
+            count = min(int(count * min(12 * start_up / max(seconds - start_up, 0.01), 25)), most)
+        return count / seconds
 
-    def alternative(self, kind, count):
-        run = timed(
-            sys.executable, ALTERNATIVES, kind, self.model, self.work, self.write(count), self.work / "other.parquet"
-        )
-        return count / float(run.output.split()[-1]), run, count
+    def peer(self, script, kind, model, count):
+        source = self.folder / "train.parquet" if kind == "prepare" else self.write(count)
+        output = timed(sys.executable, HERE / script, kind, model, self.work, source, self.work / "peer.parquet").output
+        return kind == "prepare" or count / float(output.split()[-1])
 
-
-def compare(corpus, seconds):
-    """Prints a row for each, and gives docsieve's ratios to the best expert and to the pipeline."""
-    timed(sys.executable, ALTERNATIVES, "prepare", corpus.model, corpus.work, corpus.folder / "train.parquet", "")
-    speeds, exact = {}, corpus.enough(seconds, "exact")
-    for name in ("docsieve", *EXPERTS, "pipeline"):
-        if name == "docsieve":
-            speeds[name], run, count = corpus.long_run()
-        else:
-            speeds[name], run, count = corpus.alternative(name, exact // 2 if name == "pipeline" else exact * 3 // 2)
-        accuracy = corpus.accuracy(corpus.work / ("out/predictions" if name == "docsieve" else "other.parquet"))
-        cells = [f"{count:,}", f"{speeds[name]:,.0f}", f"{accuracy:.2%}", f"{run.megabytes:,.0f}"]
-        print("|", " | ".join([corpus.folder.name, name, *cells]), "|", flush=True)
-    return speeds["docsieve"] / max(speeds[name] for name in EXPERTS), speeds["docsieve"] / speeds["pipeline"]
+    def peer_accuracy(self):
+        return self.accuracy(pq.read_table(self.work / "peer.parquet")["label"][: len(self.test)].to_pylist())
 
 
-def scaling(corpus, seconds):
+def compare(corpus, model, expert_model, released):
+    """Prints a row for each way of classifying, and gives docsieve's ratios."""
+
+    def row(name, speed, accuracy):
+        print(f"| {corpus.folder.name} | {name} | {speed:,.0f} | {accuracy:.2%} |", flush=True)
+        return speed, accuracy
+
+    def reported(folder, part):
+        parts = json.loads((folder / "metrics.json").read_text())["parts"]
+        return parts.get(part, parts["exact"])["accuracy"]
+
+    corpus.peer("fasttext_peer.py", "prepare", "", 0)
+    count = int(100e6 * len(corpus.test) / corpus.test["text"].nbytes)
+    fasttext = row("fastText", corpus.peer("fasttext_peer.py", "predict", "", count), corpus.peer_accuracy())
+    ngrams = row("--budget 100", corpus.speed(model, "--budget", 100), corpus.accuracy_at(model, 100))
+    ratios = {"--budget 100 / fastText": ngrams[0] / fasttext[0]}
+    if not expert_model.exists():
+        return ratios
+
+    corpus.peer("alternatives.py", "prepare", expert_model, 0)
+    experts = {kind: corpus.peer("alternatives.py", kind, expert_model, 2000) for kind in ("onnx-int8", "openvino-int8")}
+    kind = max(experts, key=experts.get)
+    expert = row(f"expert ({kind})", experts[kind], reported(expert_model, "encoder"))
+    default = row("default", corpus.speed(model), reported(model, "default"))
+    print(f"| {corpus.folder.name} | --exact | | {reported(model, 'exact'):.2%} |")
+    ratios["default / expert"] = default[0] / expert[0]
+    for budget in BUDGETS:
+        if (accuracy := ngrams[1] if budget == 100 else corpus.accuracy_at(model, budget)) >= expert[1]:
+            matched = ngrams if budget == 100 else row(f"--budget {budget}", corpus.speed(model, "--budget", budget), accuracy)
+            ratios["as accurate / expert"] = matched[0] / expert[0]
+            break
+    if released:
+        before = row("released", corpus.speed(expert_model, source=released), reported(expert_model, "default"))
+        ratios["default / released"] = default[0] / before[0]
+    return ratios
+
+
+def scaling(corpus, model, count=20_000):
     """Each speed is the slope between a run of two texts and a long one, which leaves start-up out."""
 
-    def slope(seconds, *flags, cores=None):
-        count = corpus.enough(seconds, "default", cores or CORES)
-        short, long = (corpus.docsieve(size, *flags, cores=cores).seconds for size in (2, count))
+    def slope(*flags, cores=None):
+        short, long = (corpus.command(model, size, *flags, cores=cores) for size in (2, count))
         return count / (long - short)
 
-    texts = pq.read_table(corpus.write(corpus.enough(seconds, "default")))["text"]
-    classifier, started = Classifier.load(corpus.model), time.perf_counter()
+    texts = pq.read_table(corpus.write(count))["text"]
+    classifier, started = Classifier.load(model), time.perf_counter()
     classifier.classify(texts)
     bare = len(texts) / (time.perf_counter() - started)
-    one, every = (slope(seconds, "--engine", "local", cores=cores) for cores in (1, CORES))
-    explained, ray = slope(seconds, "--engine", "local", "--explain"), slope(5 * seconds, "--engine", "ray")
+    one, every = (slope("--engine", "local", cores=cores) for cores in (1, CORES))
+    explained, ray = slope("--engine", "local", "--explain"), slope("--engine", "ray")
     print(f"{corpus.folder.name}, in documents a second:")
     print(f"  one core {one:,.0f}, {CORES} cores {every:,.0f} ({every / one:.2f} times)")
     print(f"  the bare loop {bare:,.0f}, on Ray {ray:,.0f} ({ray / bare:.0%})")
@@ -112,25 +139,21 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", nargs="+", type=Path)
     parser.add_argument("--models", type=Path, default=Path("out/accuracy"))
-    parser.add_argument("--seconds", type=float, default=12, help="about how long each sample runs")
+    parser.add_argument("--experts", type=Path, default=Path("out/minilm"))
+    parser.add_argument("--released", type=Path)
     parser.add_argument("--scaling", action="store_true", help="instead, time cores, Ray and --explain")
     args = parser.parse_args()
     if not args.scaling:
-        print("| Corpus | Run by | Documents | A second | Accuracy on those | Peak MB |\n|---|---|---|---|---|---|")
+        print("| Corpus | Run by | Documents a second | Accuracy |\n|---|---|---|---|")
     ratios = {}
     for folder in args.data:
         with TemporaryDirectory() as work:
-            corpus = Corpus(folder, args.models / folder.name / "model", Path(work))
+            corpus, model = Corpus(folder, Path(work)), args.models / folder.name
             if args.scaling:
-                scaling(corpus, args.seconds)
-            else:
-                ratios[folder.name] = compare(corpus, args.seconds), corpus.parts
-    if ratios:
-        print(
-            "\n| Corpus | Times the expert | Times the pipeline | Default | --exact | Encoder in fp32 |\n|" + "---|" * 6
-        )
-        for name, ((expert, common), parts) in ratios.items():
-            scores = (f"{parts.get(key, parts['exact'])['accuracy']:.2%}" for key in ("default", "exact", "encoder"))
-            print(f"| {name} | {expert:.1f} | {common:.1f} | {' | '.join(scores)} |")
-        means = (geometric_mean(pair[side] for pair, _ in ratios.values()) for side in (0, 1))
-        print("| Geometric mean | {:.1f} | {:.1f} | | | |".format(*means))
+                scaling(corpus, model)
+                continue
+            for name, ratio in compare(corpus, model, args.experts / folder.name, args.released).items():
+                ratios.setdefault(name, {})[folder.name] = ratio
+    for name, found in ratios.items():
+        each = ", ".join(f"{corpus} {ratio:.2f}" for corpus, ratio in found.items())
+        print(f"{name}: {each}; geometric mean {geometric_mean(found.values()):.2f}")

@@ -99,9 +99,14 @@ def settings(encoder, **changes):
     )
 
 
-def train(data, out, encoder, cache, **changes):
+def train(data, out, encoder, cache, unlabelled=(), **changes):
     """Train in this process, and return the `TrainingResult`."""
     from docsieve.workflows.train import train
 
     options = RunOptions(engine="local", cache_dir=str(cache))
-    return train(TrainingData((Location.of(data),)), Location.of(out), settings(encoder, **changes), options)
+    return train(
+        TrainingData((Location.of(data),), tuple(map(Location.of, unlabelled))),
+        Location.of(out),
+        settings(encoder, **changes),
+        options,
+    )

@@ -125,9 +125,8 @@ def test_the_expected_loss_is_the_loss_on_fresh_texts():
     labels, lengths = (exact + random.gumbel(size=exact.shape)).argmax(axis=1), np.full(len(exact), 50)
     seen = slice(2000)
     sample = Sample(Decision(), labels[seen], exact[seen], lengths[seen], 0 * lengths[seen])
-    cascade, _ = fit_cascade(
-        sample, words[seen], Readings(exact[seen], {(32, 1): head[seen]}, lengths[seen], depth=6), 1
-    )
+    logits, costs = {"words": words[seen], "encoder 32 1": head[seen]}, {"words": (0, 0), "encoder 32 1": (32, 1)}
+    cascade = fit_cascade(sample, Readings(exact[seen], logits, costs, lengths[seen], depth=6), 1)
     point, final = cascade.within(1), exact.copy()
     for stop in reversed(cascade.exits):
         logits = stop.mix({"encoder 32 1": head, "words": words})
@@ -181,7 +180,7 @@ def test_predicting_imports_nothing_that_only_training_needs(options, expected, 
         f"import sys, docsieve; docsieve.Classifier.load(sys.argv[1], {options}).predict(['a']); print(*sys.modules)"
     )
     found = subprocess.run([sys.executable, "-c", script, cascade_model], capture_output=True, text=True, check=True)
-    heavy = {"onnxruntime", "torch", "transformers", "torch_geometric", "ray", "sklearn", "numba"}
+    heavy = {"onnxruntime", "torch", "transformers", "torch_geometric", "ray", "sklearn", "numba", "pandas"}
     assert heavy & set(found.stdout.split()) == expected
 
 

@@ -85,7 +85,7 @@ def test_the_saved_model_equals_the_full_forward_pass_of_equation_22(
     (train,), (unseen,) = run.corpus.shards["train"], run.corpus.shards["validation"]
     vocabulary = Vocabulary.read(inputs.vocabulary)
     M, P = (vocabulary.tfidf(vocabulary.counts(inputs.split(shard.texts()))).toarray() for shard in (train, unseen))
-    G, F = inputs.similar(train).toarray(), inputs.similar(unseen).toarray()
+    G, F = inputs.text_edges.into([train]).toarray(), inputs.text_edges.into([unseen]).toarray()
     (m, n), p = M.shape, len(P)
     N = read_sparse(inputs.word_edges).toarray() if word_edges else np.zeros((n, n))
     assert G[G > 0].mean() == pytest.approx(M[M > 0].mean(), rel=1e-4) and not G.diagonal().any()
@@ -95,8 +95,8 @@ def test_the_saved_model_equals_the_full_forward_pass_of_equation_22(
     A = np.hstack([np.block([[N, M.T], [M, G], [P, F]]), np.zeros((n + m + p, p))]) + np.eye(n + m + p)
     D = A.sum(axis=1) if degree == "in" else np.append(A[: n + m, : n + m].sum(axis=0), np.ones(p))
     A = A / np.sqrt(np.outer(D, D))
-    graph = np.vstack([read_arrays(inputs.word_vectors)["vectors"], inputs.features(train)]).astype(np.float16)
-    h, is_text = np.vstack([graph, inputs.features(unseen)]), (np.arange(n + m + p) >= n)[:, None]
+    graph = np.vstack([read_arrays(file)["vectors"] for file in (inputs.word_vectors, inputs.text_vectors / train.name)]).astype(np.float16)
+    h, is_text = np.vstack([graph, read_arrays(inputs.text_vectors / unseen.name)["vectors"]]), (np.arange(n + m + p) >= n)[:, None]
     saved = read_arrays(Location.of(next(tmp_path.glob("model/weights-*/network.safetensors"))))
     for layer in range(depth):
         w_t, w_h, w_m = (

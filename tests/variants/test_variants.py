@@ -49,7 +49,7 @@ def weights(model):
 
 def words_of(model):
     """The model holds hashes, so this asks it for each word that the tests use."""
-    words = [*toy.FILLER, *(word for own in toy.TOPICS.values() for word in own), "zebra", "[UNK]", "Ġthe", "Ġrefund"]
+    words = [*toy.FILLER, *(word for own in toy.TOPICS.values() for word in own), "zebra", "[UNK]", "Ġthe", "Ġrefund", "Ġmy", "Ġis"]
     spelling = dict(zip(hash_words(words).tolist(), words, strict=True))
     return {
         spelling[key] for key in Vocabulary.read(Location.of(weights(model) / "vocabulary.parquet")).hashes.tolist()
@@ -132,7 +132,7 @@ def test_stop_words_and_rare_words_are_not_nodes(encoder, cache, tmp_path):
 def test_stop_words_are_found_among_cased_tokens_that_mark_a_space(corpus, encoder, cache, tmp_path):
     folder = shutil.copytree(encoder, tmp_path / "encoder")
     plain = Tokenizer.from_file(str(folder / "tokenizer.json"))
-    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "the", "Ġthe", "refund", "Ġrefund"]
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "the", "Ġthe", "refund", "Ġrefund", "Ġmy", "Ġis"]
     marked = Tokenizer(WordLevel({piece: number for number, piece in enumerate(pieces)}, "[UNK]"))
     marked.pre_tokenizer, marked.post_processor = pre_tokenizers.ByteLevel(add_prefix_space=False), plain.post_processor
     marked.save(str(folder / "tokenizer.json"))
@@ -141,7 +141,7 @@ def test_stop_words_are_found_among_cased_tokens_that_mark_a_space(corpus, encod
     (tmp_path / "stop.txt").write_text("the")
     changes = {"words__stop_words": str(tmp_path / "stop.txt"), "words__nodes": "tokens", "finetune__enabled": False}
     toy.train(corpus, tmp_path / "model", folder, cache, **changes)
-    assert words_of(tmp_path / "model") - {"[UNK]"} == {"refund", "Ġrefund"}
+    assert words_of(tmp_path / "model") - {"[UNK]", "Ġmy", "Ġis"} == {"refund", "Ġrefund"}
 
 
 @pytest.fixture
@@ -193,7 +193,7 @@ def test_a_changed_setting_reruns_its_own_stages_and_no_others(corpus, encoder, 
     toy.train(corpus, tmp_path / "model", encoder, cache, **base)
     caplog.set_level(logging.INFO, "docsieve")
     search = {"Finding similar texts", "Rescaling text edges", "Training the graph network"}
-    tuning = {"Fine-tuning the sentence encoder", "Encoding the train and validation texts", "Encoding the test texts"}
+    tuning = {"Fine-tuning the sentence encoder", *(f"Encoding the {split} texts" for split in ("train", "validation", "test"))}
     for change, expected in [
         ({}, set()),
         ({"word_edges__window": 3}, {"Joining words by PMI", "Training the graph network"}),

@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from scipy.special import expit, logit
 
 from docsieve.cascade.exits import HeldOut, Point
 from docsieve.errors import DocsieveError
@@ -44,6 +43,8 @@ def _supported_precision(certainty: np.ndarray, right: np.ndarray, threshold: fl
     Those hold too few mistakes to count. So their number is mostly read off a logistic curve over the certainty,
     which is fitted to all the texts. It is never put below the count, as no such curve fits sure mistakes.
     """
+    from scipy.special import expit, logit
+
     answered = certainty >= threshold
     if not answered.any():
         return 0.0
@@ -61,6 +62,7 @@ def _supported_precision(certainty: np.ndarray, right: np.ndarray, threshold: fl
 
 def _fit_curve(inputs: np.ndarray, wrong: np.ndarray) -> np.ndarray:
     from scipy.optimize import minimize
+    from scipy.special import expit
 
     def loss(curve: np.ndarray) -> tuple[float, np.ndarray]:
         logits, pull = inputs @ curve, _STIFFNESS @ (curve - _CALIBRATED)

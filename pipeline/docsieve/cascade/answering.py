@@ -6,8 +6,9 @@ import numpy as np
 
 from docsieve.cascade.decision import Decision
 from docsieve.cascade.exits import Exit, stops
+from docsieve.cascade.foreign import Answers
 from docsieve.cascade.mix import Mix
-from docsieve.cascade.sources import Sources
+from docsieve.cascade.sources import WORDS, Sources
 from docsieve.models.sources import Batch
 
 
@@ -27,18 +28,11 @@ class Route:
         return list(dict.fromkeys(name for mix in mixes for name in mix.weights))
 
 
-@dataclass(frozen=True)
-class Answered:
-    logits: np.ndarray
-    lengths: np.ndarray
-    """In words."""
-    unknown: np.ndarray
-
-
-def answer(batch: Batch, sources: Sources, route: Route, decision: Decision, classes: int) -> Answered:
+def answer(batch: Batch, sources: Sources, route: Route, decision: Decision, classes: int) -> Answers:
     lengths, unknown = sources.count_words(batch)
-    logits, left = np.empty((len(batch.rows), classes)), batch.rows
-    scored: dict[str, np.ndarray] = {}  # For the rows that are left.
+    logits, left = np.empty((len(batch.rows), classes), np.float32), batch.rows
+    margins = sources.by_name[WORDS].logits(batch, left) if WORDS in sources.by_name else None
+    scored = {} if margins is None else {WORDS: margins}  # For the rows that are left.
 
     def mixed(mix: Mix) -> np.ndarray:
         scored.update({name: sources.by_name[name].logits(batch, left) for name in mix.weights if name not in scored})
@@ -57,4 +51,4 @@ def answer(batch: Batch, sources: Sources, route: Route, decision: Decision, cla
             break
     if route.whole and len(left):
         mixed(route.whole)
-    return Answered(logits, lengths, unknown)
+    return Answers(logits, margins, lengths, unknown)

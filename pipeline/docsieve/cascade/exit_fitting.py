@@ -1,8 +1,8 @@
-"""Choosing the cascade on validation: which exits to keep, and what each threshold costs.
+"""Choosing the cascade: which exits to keep, and what each threshold costs.
 
 A few hundred labels cannot show a loss of a third of a point. So a shortcut is scored against the whole model's
 calibrated probabilities instead: changing an answer costs the probability that the new one gives up. That takes the
-whole model to be the best judge, and so errs on the safe side.
+whole model to be the best judge, and so errs on the safe side. It also needs no labels, so unlabelled texts serve.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -15,7 +15,7 @@ from scipy.ndimage import gaussian_filter1d
 from docsieve.cascade.decision import Decision
 from docsieve.cascade.exits import Cascade, Exit, HeldOut, Point, first_stop
 from docsieve.cascade.mix_fitting import FittedMix
-from docsieve.cascade.sources import WORDS, exit_name
+from docsieve.cascade.sources import STUDENT_ENCODER
 
 FEWEST_TEXTS = 100
 _SAFETIES = np.append(np.geomspace(8, 0.25, 101), np.linspace(0.24, 0, 13)).round(3).tolist()
@@ -24,7 +24,7 @@ _LEAST_SAVING = 0.03
 
 @dataclass(frozen=True)
 class Sample:
-    """Validation texts, and what the whole model and the words made of them."""
+    """Texts that no source has learned from, and what the whole model made of them."""
 
     decision: Decision
     labels: np.ndarray
@@ -34,11 +34,8 @@ class Sample:
     """In words."""
     unknown: np.ndarray
 
-    def right(self, logits: np.ndarray) -> np.ndarray:
-        chosen = self.decision.choose(logits)
-        if self.labels.ndim == 2:
-            return (chosen == self.labels).all(axis=1)
-        return chosen.argmax(axis=1) == self.labels
+    def take(self, rows: np.ndarray) -> Sample:
+        return Sample(self.decision, self.labels[rows], self.exact[rows], self.lengths[rows], self.unknown[rows])
 
     @cached_property
     def probabilities(self) -> np.ndarray:
@@ -62,16 +59,21 @@ class Sample:
 
 @dataclass(frozen=True)
 class Readings:
-    """What the network, as the cascade would run it, made of a `Sample`."""
+    """What the sources, as the cascade would run them, made of a `Sample`."""
 
     whole: np.ndarray
     """The whole model's logits."""
-    heads: Mapping[tuple[int, int], np.ndarray]
-    """The logits of the encoder's heads, by tokens and layers."""
+    logits: Mapping[str, np.ndarray]
+    costs: Mapping[str, tuple[int, int]]
+    """The tokens and layers of each source that may be part of an exit. They are 0 for n-grams."""
     tokens: np.ndarray
-    """How many it reads of each text."""
+    """How many the whole encoder reads of each text."""
     depth: int = 1
     int8: bool = False
+
+    def take(self, rows: np.ndarray) -> Readings:
+        logits = {name: own[rows] for name, own in self.logits.items()}
+        return replace(self, whole=self.whole[rows], logits=logits, tokens=self.tokens[rows])
 
 
 @dataclass(frozen=True)
@@ -83,25 +85,35 @@ class _Option:
     """[2, texts], of micro-F1."""
 
 
-def fit_cascade(sample: Sample, words: np.ndarray, readings: Readings, budget: float) -> tuple[Cascade, HeldOut]:
-    options = [_option(sample, 0, 0, {WORDS: words})]
-    options += [_option(sample, *key, {exit_name(*key): found, WORDS: words}) for key, found in readings.heads.items()]
+def fit_cascade(sample: Sample, readings: Readings, budget: float) -> Cascade:
+    ngrams = {name: readings.logits[name] for name, (_, layers) in readings.costs.items() if not layers}
+    options = [_option(sample, 0, 0, ngrams)]
+    options += [
+        _option(sample, *cost, {name: readings.logits[name], **ngrams})
+        for name, cost in readings.costs.items()
+        if name not in ngrams
+    ]
     exact, whole = (sample.expected(found).sum(axis=2) for found in (sample.exact, readings.whole))
     trace = partial(_trace, readings, exact, whole)
     chain = _cheapest_chain(options, readings, lambda chain: float(np.interp(budget, *trace(chain))))
-    every, texts = np.stack([*(found.logits for found in chain), readings.whole]), np.arange(len(words))
+    every, texts = np.stack([*(found.logits for found in chain), readings.whole]), np.arange(len(sample.labels))
     macro = _smooth([sample.macro_f1_loss(every[_stages(chain, safety), texts]) for safety in _SAFETIES])
     losses, works = trace(chain)
     curve = tuple(Point(*point) for point in np.column_stack([_SAFETIES, losses, macro, works]).round(4).tolist())
-    cascade = Cascade(tuple(found.exit for found in chain), readings.int8, curve)
-    return cascade, held_out(sample, [found.safety for found in chain], [*every, sample.exact])
+    return Cascade(tuple(found.exit for found in chain), readings.int8, curve)
 
 
-def held_out(sample: Sample, safeties: Sequence[np.ndarray], logits: Sequence[np.ndarray]) -> HeldOut:
+def held_out(sample: Sample, readings: Readings, exits: Sequence[Exit]) -> HeldOut:
+    logits = [stop.mix(readings.logits) for stop in exits]
+    safeties = [
+        stop.safety(sample.decision, own, sample.lengths, sample.unknown)
+        for stop, own in zip(exits, logits, strict=True)
+    ]
+    logits += [readings.whole, sample.exact]
     return HeldOut(
-        np.array(safeties, np.float32).reshape(len(safeties), len(sample.labels)),
+        np.array(safeties, np.float32).reshape(len(exits), len(sample.labels)),
         np.stack([sample.decision.certainty(found) for found in logits]),
-        np.stack([sample.right(found) for found in logits]),
+        np.stack([sample.decision.right(found, sample.labels) for found in logits]),
     )
 
 
@@ -118,7 +130,7 @@ def _option(sample: Sample, tokens: int, layers: int, sources: Mapping[str, np.n
 def _cheapest_chain(
     options: Sequence[_Option], readings: Readings, work: Callable[[list[_Option]], float]
 ) -> list[_Option]:
-    """After the words, add the exit that saves most within the budget, while one saves more than luck would."""
+    """After the n-grams, add the exit that saves most within the budget, while one saves more than luck would."""
 
     def size(found: _Option) -> tuple[float, int]:
         return found.exit.layers * np.minimum(readings.tokens, found.exit.tokens).mean(), found.exit.tokens
@@ -161,6 +173,9 @@ def _work(chain: Sequence[_Option], stages: np.ndarray, readings: Readings) -> f
     total, read, done = 0, np.zeros_like(readings.tokens), 0
     for number, stage in enumerate([*(found.exit for found in chain), whole]):
         tokens = np.minimum(readings.tokens, stage.tokens)
+        if number < len(chain) and STUDENT_ENCODER in stage.mix.weights:  # It shares no layer with the others.
+            total += (tokens * stage.layers)[stages >= number].sum()
+            continue
         layers = stage.layers - np.where((tokens == read) & (done <= stage.layers), done, 0)
         total, read, done = total + (tokens * layers)[stages >= number].sum(), tokens, stage.layers
     return float(total / max(readings.tokens.sum() * readings.depth, 1))

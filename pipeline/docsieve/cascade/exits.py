@@ -5,9 +5,11 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from docsieve.cascade.decision import Decision
 from docsieve.cascade.mix import Mix
+from docsieve.cascade.sources import STUDENT_NGRAMS
 from docsieve.store.arrays import read_arrays, write_arrays
 from docsieve.store.location import Location
 
@@ -33,10 +35,10 @@ class Exit:
     """The standard deviation of the margin's fall from this exit to the whole model, over texts with small margins."""
 
     def safety(self, decision: Decision, logits: np.ndarray, lengths: np.ndarray, unknown: np.ndarray) -> np.ndarray:
-        """Each text's margin, in spreads. A text with few known words never stops at the n-grams."""
+        """Each text's margin, in spreads. A text with few known words never stops at the labels' n-grams alone."""
         margins = decision.margin(logits, decision.choose(logits)) / self.spread
         known = lengths - unknown >= np.maximum(_FEWEST_KNOWN_WORDS, _LEAST_KNOWN_SHARE * lengths)
-        return margins if self.layers else np.where(known, margins, -np.inf)
+        return margins if self.layers or STUDENT_NGRAMS in self.mix.weights else np.where(known, margins, -np.inf)
 
 
 @dataclass(frozen=True)
@@ -74,8 +76,7 @@ class Cascade:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Cascade:
-        exits = tuple(Exit(**{**found, "mix": Mix(**found["mix"])}) for found in stored["exits"])
-        return cls(exits, stored["int8"], tuple(Point(**found) for found in stored["curve"]))
+        return TypeAdapter(cls).validate_python(stored)
 
 
 def stops(safety: np.ndarray, certainty: np.ndarray, least_safety: float, least_certainty: float) -> np.ndarray:

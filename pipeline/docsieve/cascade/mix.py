@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from docsieve.cascade.decision import softmax
+
 
 @dataclass(frozen=True)
 class Mix:
@@ -14,10 +16,30 @@ class Mix:
     """None with one label per text."""
     power: float = 1
     """For `bend`."""
+    fallback: Fallback | None = None
 
     def __call__(self, logits: Mapping[str, np.ndarray]) -> np.ndarray:
-        mixed = np.sum([np.float64(weight) * logits[name] for name, weight in self.weights.items()], axis=0)
-        return bend(mixed - mixed.max(axis=1, keepdims=True) if self.bias is None else mixed + self.bias, self.power)
+        first, *others = (weight * logits[name] for name, weight in self.weights.items())
+        mixed = sum(others, first)
+        mixed = bend(mixed - mixed.max(axis=1, keepdims=True) if self.bias is None else mixed + self.bias, self.power)
+        return Fallback.blend(self.fallback.shares, mixed, self.fallback.mix(logits)) if self.fallback else mixed
+
+
+@dataclass(frozen=True)
+class Fallback:
+    """Some classes take their probability from another mix, and the others share what is left as before."""
+
+    shares: dict[int, float]
+    """By class: how much of its probability comes from `mix`."""
+    mix: Mix
+
+    @staticmethod
+    def blend(shares: Mapping[int, float], logits: np.ndarray, others: np.ndarray) -> np.ndarray:
+        weights = np.zeros(logits.shape[1], logits.dtype)
+        weights[list(shares)] = list(shares.values())
+        taken, kept = weights * softmax(others), (1 - weights) * softmax(logits) + 1e-30
+        left = np.maximum(1 - taken.sum(axis=1, keepdims=True), 0) / kept.sum(axis=1, keepdims=True)
+        return np.log(taken + left * kept + 1e-30)
 
 
 def bend(gaps: np.ndarray, power: float) -> np.ndarray:

@@ -18,17 +18,21 @@ from docsieve.models.sources import (
     Description,
     Files,
     HeadSource,
+    OwnEncoderSource,
     SavedEncoder,
     Source,
 )
 from docsieve.text.vocabulary import Vocabulary
 
 WORDS, ENCODER, NETWORK = "words", "encoder", "network"
+STUDENT_NGRAMS, STUDENT_ENCODER = "student-ngrams", "student-encoder"
 
 SOURCES: dict[str, Callable[..., Source]] = {
     WORDS: lambda files, description: NgramSource.read(files[NGRAMS_FOLDER]),
     ENCODER: lambda files, description, *cost: HeadSource(Heads.read(files[HEADS_FILE]), Cost(*map(int, cost))),
     NETWORK: lambda files, description: FAMILIES[description.family].module("prediction").load(files, description),
+    STUDENT_NGRAMS: lambda files, description: NgramSource.read(files[STUDENT_NGRAMS]),
+    STUDENT_ENCODER: lambda files, description: OwnEncoderSource(files, description, STUDENT_ENCODER),
 }
 """How each kind of source loads. A source's name is its kind, and then any arguments, each after a space."""
 

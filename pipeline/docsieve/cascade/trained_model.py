@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from docsieve.cascade.decision import Decision
-from docsieve.cascade.mix import Mix
+from docsieve.cascade.mix import Fallback, Mix
 from docsieve.cascade.mix_fitting import FittedMix, fit_decision
 from docsieve.cascade.sources import ENCODER, NETWORK, WORDS, Sources
 from docsieve.corpus.shards import pick_rows
@@ -23,6 +23,8 @@ from docsieve.training.run import Run
 WHOLE = "exact"
 LABELLED = "train", "validation"
 
+_HANDFUL, _FAR_LARGER = 8, 20
+
 
 @dataclass(frozen=True)
 class Scored:
@@ -33,6 +35,10 @@ class Scored:
     lengths: np.ndarray
     """In words."""
     unknown: np.ndarray
+
+    def take(self, rows: np.ndarray) -> Scored:
+        logits = {name: own[rows] for name, own in self.logits.items()}
+        return Scored(self.splits, logits, self.lengths[rows], self.unknown[rows])
 
 
 @dataclass(frozen=True)
@@ -110,9 +116,14 @@ def train_model(run: Run) -> TrainedModel:
 
     def calibrated(*names: str) -> Calibrated:
         fitted = FittedMix.fit({name: held_out.logits[name] for name in names}, labels)
+        if len(names) > 1 and (rarity := _rarity(parts)):
+            fitted = FittedMix(
+                replace(fitted.mix, fallback=Fallback(rarity, mixes[WORDS].mix)),
+                Fallback.blend(rarity, fitted.held_out, mixes[WORDS].held_out),
+            )
         return Calibrated(fitted.mix, fitted.held_out, fit_decision(fitted.held_out, labels, always_one))
 
-    mixes = {name: calibrated(name) for name in parts.names}
+    mixes: dict[str, Calibrated] = {name: calibrated(name) for name in parts.names}
     mixes[WHOLE] = calibrated(*parts.names) if WORDS in parts.names else mixes[parts.names[0]]
     return TrainedModel(parts, held_out, labels, mixes)
 
@@ -131,6 +142,19 @@ def _with_ngrams(run: Run, trained: Trained) -> Parts:
     )
     present = {NETWORK: trained.network is not None, ENCODER: HEADS_FILE in files, WORDS: settings.uses_ngrams}
     return Parts(run, trained, description, files, tuple(name for name in present if present[name]))
+
+
+def _rarity(parts: Parts) -> dict[int, float]:
+    """For each class with a handful of texts among far larger ones, how far to leave it to the n-grams.
+
+    A network that is trained by gradient steps all but never predicts such a class, and would outvote the SVM.
+    """
+    classes = parts.run.corpus.classes("train")
+    if classes.ndim == 2 or parts.trained.network is None:
+        return {}
+    sizes = np.bincount(classes)
+    shares = np.clip(2 - sizes / min(_HANDFUL, sizes.max() / _FAR_LARGER), 0, 1)
+    return {int(number): round(float(shares[number]), 3) for number in np.flatnonzero(shares)}
 
 
 def _cross_validated(parts: Parts) -> Scored:

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from docsieve.classifier.manifest import Manifest
 from docsieve.classifier.saved_model import Classified, SavedModel
 from docsieve.classifier.versions import find_manifest
 from docsieve.config.answering import Answering
 from docsieve.config.loading import validated
+from docsieve.corpus.arrays import byte_lengths, strings
 from docsieve.corpus.records import is_blank
 from docsieve.errors import DocsieveError
 from docsieve.kernels import always_compile
@@ -101,33 +101,34 @@ class Classifier:
         return pa.concat_tables([piece.table for piece in self._classified(texts)])
 
     def _classified(self, texts: pa.Array | pa.ChunkedArray) -> Iterator[Classified]:
-        texts = pa.chunked_array([texts]) if isinstance(texts, pa.Array) else texts
+        texts = texts.cast(pa.large_string())
+        if isinstance(texts, pa.ChunkedArray):
+            texts = texts.chunk(0) if texts.num_chunks == 1 else pa.concat_arrays([strings([]), *texts.chunks])
         if self._model.threaded:  # One piece is split and tokenised while the network has the other.
             threads = min(pa.cpu_count(), 2)
             size = np.clip(texts.nbytes // threads + 1, *_BYTES_FOR_A_GPU)
         else:  # Several pieces for each thread, so that they finish together.
             threads = pa.cpu_count()
-            size = np.clip(texts.nbytes // (8 * threads - 7) + 1, *_BYTES_FOR_A_THREAD)
+            least, most = _BYTES_FOR_A_THREAD
+            size = np.clip(texts.nbytes // (8 * threads - 7) + 1, most if self._model.is_cheap else least, most)
         pieces = list(_pieces(texts, int(size)))
-
-        def classify(piece: pa.ChunkedArray) -> Classified:
-            return self._model(piece.cast(pa.large_string()).combine_chunks())
-
         if min(threads, len(pieces)) == 1:
-            yield from map(classify, pieces)
+            yield from map(self._model, pieces)
         else:
             with ThreadPoolExecutor(threads) as pool:
-                yield from pool.map(classify, pieces)
+                yield from pool.map(self._model, pieces)
 
 
 def to_arrow(texts: Iterable[str]) -> pa.Array:
-    return pa.array([text.encode(errors="replace") for text in texts], pa.large_string())  # For lone surrogates.
+    return strings(
+        [text if text.isascii() else text.encode(errors="replace").decode() for text in texts]
+    )  # Lone surrogates.
 
 
-def _pieces(texts: pa.ChunkedArray, size: int) -> Iterator[pa.ChunkedArray]:
+def _pieces(texts: pa.Array, size: int) -> Iterator[pa.Array]:
     """At least one, each of about that many bytes."""
     while True:
-        ends = np.cumsum(pc.binary_length(texts[:_TEXTS_AT_ONCE]))
+        ends = np.cumsum(byte_lengths(texts[:_TEXTS_AT_ONCE]))
         count = max(int(np.searchsorted(ends, size)), 1)
         yield texts[:count]
         if not len(texts := texts[count:]):

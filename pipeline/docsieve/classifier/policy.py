@@ -7,6 +7,7 @@ import numpy as np
 from docsieve.cascade.abstention import least_certainty
 from docsieve.cascade.answering import Route
 from docsieve.cascade.exits import CASCADE_FILE, HELD_OUT_FILE, NGRAMS_ONLY, Cascade, HeldOut, Point
+from docsieve.cascade.foreign import ForeignTest
 from docsieve.cascade.mix import Mix
 from docsieve.cascade.sources import WORDS
 from docsieve.classifier.manifest import FORMAT_VERSION, Manifest
@@ -14,6 +15,8 @@ from docsieve.classifier.upgrades import upgrade_cascade
 from docsieve.config.answering import Answering
 from docsieve.errors import DocsieveError
 from docsieve.store.location import Location
+
+FOREIGN_FILE = "foreign.json"
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class Policy:
     """Below it, the model abstains."""
     explain: bool
     held_out: HeldOut | None
+    foreign: ForeignTest | None
 
     @classmethod
     def of(cls, manifest: Manifest, folder: Location, asked: Answering) -> Policy:
@@ -34,7 +38,7 @@ class Policy:
                 "--explain reads the n-grams, and this model was trained without them. Train with another preset, "
                 "or with --set evidence.enabled=true."
             )
-        files = manifest.files.keys() & {CASCADE_FILE, HELD_OUT_FILE}
+        files = manifest.files.keys() & {CASCADE_FILE, HELD_OUT_FILE, FOREIGN_FILE}
         manifest.verify(folder, files)
         cascade = Cascade()
         if CASCADE_FILE in files:
@@ -43,10 +47,18 @@ class Policy:
                 stored if manifest.docsieve_format == FORMAT_VERSION else upgrade_cascade(stored)
             )
         held_out = HeldOut.read(folder / HELD_OUT_FILE) if HELD_OUT_FILE in files else None
+        foreign = ForeignTest(**(folder / FOREIGN_FILE).read_json()) if FOREIGN_FILE in files else None
+        if asked.other and not foreign:
+            raise DocsieveError(
+                "--other needs to know what the model's own texts look like, and this model does not: it had very few "
+                "labelled texts, or was saved in a format before 4. Train it again, or leave --other out."
+            )
         budget = manifest.budget if asked.budget is None else asked.budget
         point = None if asked.exact else cascade.within(budget)
         least = None if asked.precision is None else least_certainty(held_out, point, asked.precision)
-        return cls(cascade if point else Cascade(), budget if point else None, point, least, asked.explain, held_out)
+        return cls(
+            cascade if point else Cascade(), budget if point else None, point, least, asked.explain, held_out, foreign
+        )
 
     def route(self, whole: Mix) -> Route:
         if self.budget == NGRAMS_ONLY:

@@ -5,13 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from docsieve.cascade.answering import answer
+from docsieve.cascade.decision import floats
 from docsieve.cascade.sources import NETWORK, WORDS, Sources
 from docsieve.classifier.manifest import FORMAT_VERSION, Manifest
 from docsieve.classifier.policy import Policy
 from docsieve.classifier.upgrades import upgrade_files
 from docsieve.config.answering import Answering
+from docsieve.corpus.arrays import booleans, integers, repeated, strings, to_numpy
 from docsieve.corpus.cleaning import without_markup
 from docsieve.models.ngrams.explain import driving_words
 from docsieve.models.ngrams.prediction import NgramSource
@@ -36,13 +39,14 @@ class SavedModel:
             self.policy = policy = Policy.of(manifest, folder, asked)
             self._route = route = policy.route(manifest.mix)
             manifest.verify(
-                folder, [name for name in manifest.files if route.whole or not name.startswith(ENCODER_FOLDER)]
+                folder, [name for name in manifest.files if route.whole or f"{ENCODER_FOLDER}/" not in name]
             )
             files: Files = {name: folder / name for path in manifest.files for name in _with_folders(path)}
             if manifest.docsieve_format < FORMAT_VERSION:
                 files = upgrade_files(files, stack.enter_context(scratch_folder()))
-            names = dict.fromkeys([*route.source_names, *[WORDS] * asked.explain])
-            self.sources = Sources(files, manifest.sources, names, int8=policy.cascade.int8)
+            self.sources = Sources(files, manifest.sources, route.source_names, int8=policy.cascade.int8)
+            self.is_cheap = route.whole is None
+            """Whether it runs the n-grams alone."""
             self.threaded = self._load_the_rest()
             """Whether one call uses all the hardware. If not, several threads should call it."""
 
@@ -55,11 +59,15 @@ class SavedModel:
             "abstained": pa.nulls(len(texts), pa.bool_()),
             "words": pa.nulls(len(texts), pa.list_(pa.string())),
             "foreign": pa.nulls(len(texts), pa.bool_()),
-            "length": found.lengths.astype(np.int32),
-            "unknown_words": found.unknown.astype(np.int32),
+            "length": integers(found.words).cast(pa.int32()),
+            "unknown_words": integers(found.unknown_words).cast(pa.int32()),
         }
         if least_certainty is not None:
-            columns["abstained"] = np.asarray(columns["certainty"]) < least_certainty
+            columns["abstained"] = booleans(to_numpy(columns["certainty"]) < least_certainty)
+        if self.policy.foreign:
+            columns["foreign"] = booleans(self.policy.foreign(found))
+        if self._asked.other:
+            columns |= _as_other(columns, self._asked.other, decision.several)
         if self._asked.top:
             columns |= decision.top(found.logits, manifest.labels, self._asked.top)
         if self._asked.explain and isinstance(ngrams := self.sources.by_name[WORDS], NgramSource):
@@ -68,7 +76,7 @@ class SavedModel:
 
     def warm_up(self) -> None:
         """Puts a text through every source, including those that it would not reach."""
-        batch = self.sources.batch(texts := pa.array(["warm up"], pa.large_string()))
+        batch = self.sources.batch(texts := strings(["warm up"]))
         for source in self.sources.by_name.values():
             source.logits(batch, batch.rows)
         self(texts)
@@ -83,6 +91,17 @@ class SavedModel:
         elif sources.encoder and description.words_are_tokens:
             _ = sources.encoder.tokenizer
         return threaded
+
+
+def _as_other(columns: dict[str, pa.Array], name: str, several: bool) -> dict[str, pa.Array]:
+    """The label and the confidence of foreign texts: the chance that the model's own answer would be wrong."""
+    other = {
+        "label": repeated(name, len(columns["label"])).cast(pa.string()),
+        "confidence": floats(1 - to_numpy(columns["certainty"])),
+    }
+    if several:
+        other = {key: pa.FixedSizeListArray.from_arrays(own, 1).cast(columns[key].type) for key, own in other.items()}
+    return {key: pc.if_else(columns["foreign"], own, columns[key]) for key, own in other.items()}
 
 
 def _with_folders(path: str) -> list[str]:

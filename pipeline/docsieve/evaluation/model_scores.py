@@ -18,6 +18,7 @@ from docsieve.engine.local import LocalEngine
 from docsieve.evaluation.costs import measure_costs
 from docsieve.evaluation.metrics import Metrics, ScoredPredictions, warn_of_unseen_labels
 from docsieve.evaluation.training_result import Part, TrainingResult
+from docsieve.progress import log
 from docsieve.store.location import Location
 from docsieve.training.run import Run
 
@@ -31,6 +32,9 @@ def measure_model(model: TrainedModel, choices: Choices, saved: Location, starte
     if test := scores["test"].get("default", scores["test"].get(WHOLE)):
         warn_of_unseen_labels(test)
     costs = measure_costs(classifier, run.corpus) if run.settings.report.costs else {}
+    diagnostics = model.parts.trained.diagnostics()
+    if run.settings.report.graph and "graph" not in diagnostics:
+        log.warning("report.graph describes PaSIG's graph, which %s does not have.", run.settings.model)
     return TrainingResult(
         model_id=classifier.manifest.model_id,
         several_labels=classifier.manifest.decision.several,
@@ -49,7 +53,7 @@ def measure_model(model: TrainedModel, choices: Choices, saved: Location, starte
         histories={title: file.read_json() for title, file in model.parts.trained.histories.items()},
         cross_validated=model.is_cross_validated,
         encoder=choices.encoder,
-        **model.parts.trained.diagnostics(),
+        **diagnostics,
         seconds=round(time.monotonic() - started, 1),
     )
 

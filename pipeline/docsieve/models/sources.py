@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from docsieve.config.base import Section
+from docsieve.corpus.arrays import integers
 from docsieve.encoder.heads import Heads
 from docsieve.encoder.runtimes import Reader, Runtime, load_encoder
 from docsieve.encoder.tokens import Pooling, Tokenizer, TokenLists
@@ -21,6 +22,7 @@ type Files = Mapping[str, Location]
 
 ENCODER_FOLDER, HEADS_FILE, RANGES_FILE = "encoder", "heads.safetensors", "ranges.safetensors"
 NGRAMS_FOLDER, VOCABULARY_FILE = "ngrams", "vocabulary.parquet"
+STUDENT_TOKENS = 128
 
 
 class EncoderUse(Section):
@@ -97,6 +99,9 @@ class Batch:
         self._opened: tuple[np.ndarray, TokenLists, Reader] | None = None
         self._latest = None if known is None else (Cost(), self.rows, known)
 
+    def take(self, rows: np.ndarray) -> pa.Array:
+        return self.texts.take(integers(rows))
+
     @cached_property
     def words(self) -> Words:
         return split_words(self.texts, self._description.word_rules)
@@ -124,7 +129,7 @@ class Batch:
         """Only now, so that a text which stops at the n-grams is never tokenised."""
         assert self._encoder
         if not self._opened:
-            tokens = TokenLists.of(self._encoder.tokenizer.ids(self.texts.take(rows)))
+            tokens = TokenLists.of(self._encoder.tokenizer.ids(self.take(rows)))
             self._opened = rows, tokens, self._encoder.runtime.reader(tokens, self._encoder.use.pooling)
         return self._opened
 
@@ -138,3 +143,19 @@ class HeadSource:
 
     def logits(self, batch: Batch, rows: np.ndarray) -> np.ndarray:
         return self.heads.logits(self.cost.layers or self.heads.depth, batch.vectors(rows, self.cost))
+
+
+class OwnEncoderSource:
+    """A head on a small encoder that no other source shares, in int8."""
+
+    def __init__(self, files: Files, description: Description, folder: str) -> None:
+        assert description.encoder
+        own = {name: files[f"{folder}/{name}"] for name in (ENCODER_FOLDER, HEADS_FILE, RANGES_FILE)}
+        use = description.encoder.model_copy(update={"max_tokens": min(description.encoder.max_tokens, STUDENT_TOKENS)})
+        self._description, self._encoder = description, SavedEncoder(own, use, int8=True)
+        self._heads = Heads.read(own[HEADS_FILE])
+        self.cost = Cost(self._encoder.tokenizer.max_tokens, self._encoder.runtime.depth)
+
+    def logits(self, batch: Batch, rows: np.ndarray) -> np.ndarray:
+        own = Batch(batch.take(rows), self._description, self._encoder)
+        return self._heads.logits(self._heads.depth, own.vectors(own.rows, Cost()))

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from docsieve.corpus.arrays import to_numpy
 from docsieve.kernels import inlined, kernel
 
 MASKS = "00000", "0at0"
@@ -34,7 +35,7 @@ class Characters:
         if utf8.max(initial=0) < 128:
             return cls(utf8.astype(np.uint32), offsets - offsets[0])
         codes = np.frombuffer(str(utf8.data, "utf-8").encode("utf-32-le"), np.uint32).copy()
-        return cls(codes, np.append(0, np.cumsum(pc.utf8_length(texts).to_numpy(), dtype=np.int64)))
+        return cls(codes, np.append(0, np.cumsum(to_numpy(pc.utf8_length(texts)), dtype=np.int64)))
 
     @classmethod
     def normalised(cls, texts: pa.Array) -> Characters:

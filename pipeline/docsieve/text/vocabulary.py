@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
+from docsieve.corpus.arrays import to_numpy
 from docsieve.store.location import Location
 from docsieve.text.hashing import HashIndex
 from docsieve.text.words import Words, hash_words
@@ -87,7 +88,11 @@ class Vocabulary:
     @classmethod
     def _of(cls, table: pa.Table) -> Vocabulary:
         words = table["word"].combine_chunks() if "word" in table.column_names else None
-        return cls(table["hash"].to_numpy().copy(), table["text_share"].to_numpy(), words)
+        hashes, shares = (
+            np.concatenate([np.empty(0, kind), *map(to_numpy, table[name].chunks)])
+            for name, kind in (("hash", np.uint64), ("text_share", float))
+        )
+        return cls(hashes, shares, words)
 
     def write(self, file: Location, *, spelled: bool = False) -> None:
         spellings = {"word": self.words} if spelled and self.words is not None else {}

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from docsieve.corpus.arrays import strings, to_numpy
 from docsieve.kernels import kernel
 from docsieve.text.characters import Characters, decode
 from docsieve.text.hashing import SEED, combine, extend, finish, hash_spans
@@ -45,7 +46,7 @@ class Words:
     def of(cls, lists: pa.Array) -> Words:
         """From a list of strings for each text, as another tokeniser gives them."""
         spelled = Characters.of(lists.flatten())
-        offsets = np.append(0, np.cumsum(pc.list_value_length(lists).to_numpy(), dtype=np.int64))
+        offsets = np.append(0, np.cumsum(to_numpy(pc.list_value_length(lists)), dtype=np.int64))
         hashes = hash_spans(spelled.codes, spelled.offsets)
         return cls(hashes, offsets, spelled.codes, spelled.offsets[:-1], spelled.offsets[1:])
 
@@ -106,7 +107,7 @@ def split_with(tokenise: Callable[[pa.Array], pa.Array], texts: pa.Array) -> Wor
 
 
 def hash_words(words: pa.Array | Sequence[str]) -> np.ndarray:
-    spelled = Characters.of(words if isinstance(words, pa.Array) else pa.array(words, pa.large_string()))
+    spelled = Characters.of(words if isinstance(words, pa.Array) else strings(words))
     return hash_spans(spelled.codes, spelled.offsets)
 
 
@@ -114,9 +115,12 @@ def _character_kinds(unspaced: tuple[str, ...], codes: np.ndarray) -> np.ndarray
     """A table by code point, which is filled in as characters are met: all of Unicode would take a second."""
     kinds, others = _known_kinds(unspaced), codes[codes > 127] if codes.max(initial=0) > 127 else codes[:0]
     if len(unseen := np.unique(others[kinds[others] == _UNSEEN])):
-        characters = pa.array(list(decode(unseen)), pa.string())
+        characters = strings(list(decode(unseen)))
         alone = "".join(rf"\p{{{name}}}" for name in (*unspaced, "So", "Sc"))
-        found = [np.asarray(pc.match_substring_regex(characters, f"[{kind}]")) for kind in (alone, r"\pL\pN\pM")]
+        found = [
+            to_numpy(pc.match_substring_regex(characters, f"[{kind}]").cast(pa.int8())) > 0
+            for kind in (alone, r"\pL\pN\pM")
+        ]
         kinds[unseen] = np.select(found, [_ALONE, _LETTER], _BETWEEN)
     return kinds
 

@@ -1,6 +1,7 @@
 """What every network is trained and validated on.
 
 `labels` holds a class number for each text or, with several labels per text, a [texts, classes] matrix of booleans.
+A student's are its teacher's logits.
 """
 
 import numpy as np
@@ -10,6 +11,8 @@ from torch import Tensor, nn
 
 def summed_loss(logits: Tensor, labels: np.ndarray) -> Tensor:
     truth = torch.from_numpy(labels).to(logits.device)
+    if truth.is_floating_point():
+        return (logits.float() - truth).square().sum() / truth.shape[1] ** 0.5
     if labels.ndim == 1:
         return nn.functional.cross_entropy(logits.float(), truth, reduction="sum")
     # log(1 + sum of exp(-s) over a text's labels) + log(1 + sum of exp(s) over the rest): Su et al.'s ZLPR loss.

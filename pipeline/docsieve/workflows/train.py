@@ -8,10 +8,13 @@ from dataclasses import asdict
 import pyarrow as pa
 
 from docsieve.cascade.exits import CASCADE_FILE, HELD_OUT_FILE
+from docsieve.cascade.foreign import Answers, ForeignTest
 from docsieve.cascade.selection import best_model
 from docsieve.cascade.shortcuts import Shortcuts, fit_shortcuts
+from docsieve.cascade.sources import WORDS
 from docsieve.cascade.trained_model import WHOLE, TrainedModel
 from docsieve.classifier.manifest import Manifest
+from docsieve.classifier.policy import FOREIGN_FILE
 from docsieve.classifier.versions import PROVENANCE_FILE, check_replaceable, live_metrics, write_model
 from docsieve.config.answering import COLUMN_SETTINGS
 from docsieve.config.run import RunOptions
@@ -23,7 +26,6 @@ from docsieve.errors import DocsieveError, without_credentials
 from docsieve.evaluation.model_scores import measure_model
 from docsieve.evaluation.seen import SEEN_FILE, write_seen
 from docsieve.evaluation.training_result import TrainingResult
-from docsieve.models.sources import RANGES_FILE
 from docsieve.nightly.drift import PROFILE_FILE, Profile
 from docsieve.report.illustrations import class_words, plot_of
 from docsieve.report.model_page import render_model_page
@@ -79,15 +81,22 @@ def _check_word_files(words: WordSettings) -> None:
 def _write_calibration(model: TrainedModel, shortcuts: Shortcuts, folder: Location) -> dict[str, Location]:
     """The files of what was learned from the held-out rows, by their names in the saved model."""
     whole, scored, profile = model.mixes[WHOLE], model.held_out, Profile()
-    if len(model.labels):
-        answers = whole.decision.columns(whole.held_out, model.parts.run.corpus.labels)
-        profile = Profile.of(pa.table(answers | {"length": scored.lengths, "unknown_words": scored.unknown}))
-    (folder / PROFILE_FILE).write_json(profile.to_json())
-    shortcuts.cascade.write(folder / CASCADE_FILE)
     files = {name: folder / name for name in (PROFILE_FILE, CASCADE_FILE)}
+    if len(model.labels):
+        columns = whole.decision.columns(whole.held_out, model.parts.run.corpus.labels)
+        columns |= {"length": scored.lengths, "unknown_words": scored.unknown}
+        answers = Answers(whole.held_out, scored.logits.get(WORDS), scored.lengths, scored.unknown)
+        if foreign := ForeignTest.fit(
+            answers, whole.decision.right(whole.held_out, model.labels), whole.decision.several
+        ):
+            files.setdefault(FOREIGN_FILE, folder / FOREIGN_FILE).write_json(asdict(foreign))
+            columns["foreign"] = foreign(answers)
+        profile = Profile.of(pa.table(columns))
+    files[PROFILE_FILE].write_json(profile.to_json())
+    shortcuts.cascade.write(files[CASCADE_FILE])
     if shortcuts.held_out:
         shortcuts.held_out.write(files.setdefault(HELD_OUT_FILE, folder / HELD_OUT_FILE))
-    return files | ({RANGES_FILE: shortcuts.ranges} if shortcuts.ranges else {})
+    return files | shortcuts.files
 
 
 def _describe(model: TrainedModel) -> Manifest:

@@ -42,7 +42,7 @@ class SavedIigat:
 
     @torch.no_grad()
     def _apply(self, network: Callable[[Tensor, GraphBatch], Tensor], batch: Batch, rows: np.ndarray) -> np.ndarray:
-        graphs = self._pairs.with_rows(build_graphs(self._lexicon.ids(batch.texts.take(rows)), self._pairs.window))
+        graphs = self._pairs.with_rows(build_graphs(self._lexicon.ids(batch.take(rows)), self._pairs.window))
         batches = graph_batches(graphs, self._device)
         return torch.cat([network(self._words[own.words].float(), own) for _, own in batches]).cpu().numpy()
 

@@ -10,7 +10,6 @@ from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.special import rel_entr
 
 from docsieve.kernels import kernel
 from docsieve.models.ngrams.nodes import NgramCounter, kinds_of
@@ -21,6 +20,7 @@ from docsieve.text.vocabulary import Vocabulary
 from docsieve.text.words import Words
 
 _SLACK = 0.25  # Of the median squared length.
+_RIDGE = 0.5
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,24 @@ class NgramModel:
             for number, own, offset in _margins(_features(counts, weights, slack), labels, boosts, cost):
                 scores[:, number], bias[number] = own, offset
         return cls(vocabulary, weights, scores, bias, settings.opening, slack)
+
+    @classmethod
+    def regress(
+        cls, vocabulary: Vocabulary, counts: csr_array, targets: np.ndarray, chosen: np.ndarray, settings: NgramSettings
+    ) -> NgramModel:
+        """Ridge regression on a teacher's logits, for texts that it gave the `chosen` labels."""
+        from scipy.sparse.linalg import LinearOperator, cg
+
+        weights, slack = _weights(vocabulary, counts, csr_array(chosen), settings)
+        features, bias = _features(counts, weights, slack), targets.mean(axis=0)
+
+        def kernel_product(flat: np.ndarray) -> np.ndarray:  # The dual problem, for all classes at once.
+            dual = flat.reshape(targets.shape)
+            return (features @ (features.T @ dual) + _RIDGE * dual).ravel()
+
+        system = LinearOperator((targets.size, targets.size), kernel_product, dtype=np.float32)
+        dual, _ = cg(system, (targets - bias).ravel(), rtol=0.01, maxiter=50)
+        return cls(vocabulary, weights, features.T @ dual.reshape(targets.shape), bias, settings.opening, slack)
 
     @cached_property
     def counter(self) -> NgramCounter:
@@ -90,6 +108,8 @@ def _one_hot(labels: np.ndarray, classes: int) -> csr_array:
 
 def _divergence(counts: csr_array, truth: csr_array) -> np.ndarray:
     """For each n-gram, the KL divergence of its texts' classes from the prior, with one text's worth of that added."""
+    from scipy.special import rel_entr
+
     prior = truth.sum(axis=0) / max(truth.sum(), 1)
     met = (counts.astype(bool).T.astype(np.float32) @ truth.astype(np.float32)).toarray() + prior.astype(np.float32)
     return rel_entr(met / met.sum(axis=1, keepdims=True), prior).sum(axis=1).clip(0) + 1e-4

@@ -39,7 +39,7 @@ class SavedPasig:
     def _inputs(self, batch: Batch, rows: np.ndarray) -> tuple[np.ndarray, csr_array]:
         words = batch.network_words.take(rows)
         features = self._means(words) if self._means else batch.vectors(rows, self.cost)
-        similar = self._similar(batch.texts.take(rows)) if self._similar else None
+        similar = self._similar(batch.take(rows)) if self._similar else None
         return features, edges_into_texts(
             self._vocabulary, self._vocabulary.counts(words), self._own.has_edges, similar
         )
