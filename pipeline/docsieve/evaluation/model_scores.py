@@ -52,6 +52,7 @@ def measure_model(model: TrainedModel, choices: Choices, saved: Location, starte
         },
         histories={title: file.read_json() for title, file in model.parts.trained.histories.items()},
         cross_validated=model.is_cross_validated,
+        family=choices.family,
         encoder=choices.encoder,
         **diagnostics,
         seconds=round(time.monotonic() - started, 1),
