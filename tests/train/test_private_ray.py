@@ -78,9 +78,8 @@ def test_the_output_is_the_result_and_progress_without_rays_logs(watched):
     assert json.loads((folder / "stdout").read_text())["test"]["accuracy"] > 0.9
     lines = (folder / "stderr").read_text().splitlines()
     assert any(line.startswith("Fine-tuning: done") for line in lines)
-    assert [
-        line for line in lines if not any(ours in line for ours in (": done in", " left", "texts, in", "cached"))
-    ] == []
+    ours = (": done in", " left", "texts, in", "cached", "The encoder is")
+    assert [line for line in lines if not any(words in line for words in ours)] == []
 
 
 def test_ray_trains_the_same_model_as_one_process(watched, model):
