@@ -73,7 +73,7 @@ def test_an_encoder_is_used_as_its_makers_say_and_still_so_once_saved(encoder, t
     (folder / "1_Pooling/config.json").write_json({"pooling_mode_cls_token": True})
     saved = Location.of(tmp_path / "saved")
     Encoder(pretrained(cache, str(folder), passages=2)).save(saved)
-    assert Usage.read(saved) == Usage(prompt="please help ", pooling="cls", max_tokens=48, passages=2)
+    assert Usage.read(saved) == Usage(prompt="please help ", pooling="cls", max_tokens=48, passages=2, mean_exits=True)
     assert Tokenizer(saved, 16).ids(pa.array(["refund"])) == prompted
 
 

@@ -13,7 +13,7 @@ from docsieve.store.location import Location
 @pytest.mark.parametrize("several", [False, True])
 def test_the_heads_know_the_classes_before_fine_tuning_has_taught_them(encoder, several, tmp_path):
     folder, rows, names = Location.of(encoder), toy.rows(90), sorted(toy.TOPICS)
-    texts = [f"{toy.TOPICS[row['label']][0]} " * 8 + row["text"] for row in rows]
+    texts = [f"{toy.TOPICS[row['label']][0]} " * 25 + row["text"] for row in rows]
     tokens = TokenLists.of(Tokenizer(folder, 64).ids(pa.array(texts)))
     classes = np.array([names.index(row["label"]) for row in rows])
     labels, seen, unseen = truth_matrix(classes, 3) if several else classes, np.arange(60), np.arange(60, 90)

@@ -50,7 +50,8 @@ def bert(tmp_path_factory):
     ("kind", "pooling"), [("bert", "mean"), ("roberta", "cls"), ("distilbert", "mean"), ("mpnet", "mean")]
 )
 def test_every_exit_equals_transformers_on_that_prefix_and_layer(runtime, kind, pooling, tmp_path):
-    folder = write(tmp_path, kind)
+    folder = Location.of(tmp_path / "saved")
+    Encoder(write(tmp_path, kind)).save(folder)
     assert encoder_size(folder) == (32, 3)
     plain, read = Encoder(folder), runtime(folder).reader(tokens_of(folder), pooling)
     # In this order, texts go on from kept states, start again on more tokens, and start again on fewer layers.
@@ -58,6 +59,14 @@ def test_every_exit_equals_transformers_on_that_prefix_and_layer(runtime, kind, 
         with torch.no_grad():
             (expected,) = plain.pooled(tokens_of(folder, size or 64), rows, pooling, [layer])
         np.testing.assert_allclose(read(rows, size, layer), expected.cpu(), atol=2e-4)
+
+
+@pytest.mark.parametrize("runtime", [OnnxEncoder, TorchEncoder])
+def test_an_encoder_without_a_usage_file_pools_its_exits_as_it_does_its_last_layer(runtime, bert):
+    tokens, plain = tokens_of(bert), Encoder(bert)
+    ids = torch.from_numpy(tokens.padded(ROWS[:1], 0)[0]).to(plain.device)
+    expected = plain.model(ids, output_hidden_states=True).hidden_states[1][:, 0].detach().cpu()
+    np.testing.assert_allclose(runtime(bert).reader(tokens, "cls")(ROWS[:1], None, 1), expected, atol=2e-4)
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])

@@ -34,10 +34,10 @@ class FineTuneSettings(Section):
     enabled: bool = True
     """When false, the encoder stays frozen."""
     epochs: int | None = Field(default=None, ge=1)
-    """By default, enough to see about 16,000 texts, and from 2 to 8."""
+    """By default, enough to see about 12,000 texts, and from 2 to 8."""
     learning_rate: float | None = Field(default=None, gt=0)
-    """By default 0.3 / (width x layers): 1.3e-4 for MiniLM-L6, and 3.3e-5 for a base-size encoder."""
-    batch_size: int = Field(default=16, ge=1)
+    """By default 0.3 / (width x layers) x sqrt(batch size / 16): 1.8e-4 for MiniLM-L6, and 4.6e-5 at base size."""
+    batch_size: int = Field(default=32, ge=1)
     """Texts per step, over all workers."""
     window: int | None = Field(default=128, ge=16)
     """A step reads an excerpt of each text: a quarter, a half or all of this many tokens. null reads it whole."""
@@ -57,4 +57,4 @@ class FineTuneSettings(Section):
     """`auto` trains in bf16 where the hardware has it, and encodes a large training split in int8 or fp16."""
 
     def epochs_for(self, texts: int) -> int:
-        return self.epochs or min(max(round(16_000 / texts), 2), 8)
+        return self.epochs or min(max(round(12_000 / texts), 2), 8)

@@ -54,7 +54,7 @@ class FineTuning:
 
     def run(self, folder: Location, report: Report) -> Heads:
         settings = self.settings
-        rate = settings.learning_rate or self.encoder.learning_rate
+        rate = settings.learning_rate or self.encoder.learning_rate * (settings.batch_size / 16) ** 0.5
         if settings.quick_heads:
             self._start_heads()
         groups = [
@@ -103,6 +103,7 @@ class FineTuning:
         rows = sample_rows(len(self.labels), max(_PROBE_TEXTS, _PROBE_TEXTS_PER_CLASS * classes), self.seed)
         tokens = self.tokens.take(rows).prefixes(_PROBE_TOKENS)
         batches = list(tokens.batches(np.arange(len(rows)), self.encoder.batch_tokens))
+        self.encoder.train()  # With dropout, or a head would lean on differences that its noise drowns.
         with self._precision():
             pooled = [self.encoder.pooled(tokens, batch, self.pooling, self.layers) for batch in batches]
         labels = self.labels[rows[np.concatenate(batches)]]

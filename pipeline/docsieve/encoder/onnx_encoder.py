@@ -10,6 +10,7 @@ import numpy as np
 
 from docsieve.encoder.bert import Bert
 from docsieve.encoder.tokens import Pooling, TokenLists
+from docsieve.encoder.usage import Usage
 from docsieve.store.location import Location
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ class OnnxEncoder:
         The weights are read now, as the folder may not last. A layer is built when a text first reaches it.
         """
         self._bert, self._ranges = Bert.read(folder), ranges
+        self._mean_exits = Usage.read(folder).mean_exits
         self.depth = len(self._bert.layers)
         self._sessions: dict[int, InferenceSession] = {}
         self._building = threading.Lock()
@@ -42,6 +44,7 @@ class OnnxEncoder:
         self, tokens: TokenLists, pooling: Pooling, stopped: _Stopped, rows: np.ndarray, size: int | None, layer: int
     ) -> np.ndarray:
         chosen = tokens.take(rows).prefixes(size)
+        pooling = "mean" if self._mean_exits and layer < self.depth else pooling
         vectors = np.empty((len(rows), self._bert.tokens.shape[1]), np.float32)
         for batch, done in self._batches(chosen, rows, stopped, layer):
             if done:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -55,11 +56,13 @@ class Encoder(nn.Module):
         return self.pooled(tokens, rows, pooling, [self.depth])[0]
 
     def pooled(self, tokens: TokenLists, rows: np.ndarray, pooling: Pooling, layers: Sequence[int]) -> list[Tensor]:
-        """[rows, width] after each of those layers, counted from 1."""
+        """[rows, width] after each of those layers, counted from 1. `pooling` is the last's: others take the mean."""
         ids, mask = (torch.from_numpy(array).to(self.device) for array in tokens.padded(rows, self.pad_id))
         output = self.model(input_ids=ids, attention_mask=mask, output_hidden_states=min(layers) < self.depth)
         states = (output.hidden_states[layer] if layer < self.depth else output.last_hidden_state for layer in layers)
-        return [_pool(found, mask, pooling) for found in states]
+        return [
+            _pool(found, mask, pooling if n == self.depth else "mean") for n, found in zip(layers, states, strict=True)
+        ]
 
     @torch.no_grad()
     def encode(self, tokens: TokenLists, pooling: Pooling, rows: np.ndarray | None = None) -> np.ndarray:
@@ -76,7 +79,7 @@ class Encoder(nn.Module):
             self.model.save_pretrained(path)
         for name in ("tokenizer.json", "tokenizer_config.json"):
             (self.folder / name).copy_to(folder / name)
-        Usage.read(self.folder).write(folder)
+        replace(Usage.read(self.folder), mean_exits=True).write(folder)
 
 
 def _pool(states: Tensor, mask: Tensor, pooling: Pooling) -> Tensor:

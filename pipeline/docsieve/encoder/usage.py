@@ -24,6 +24,8 @@ class Usage:
     """The length that its makers recommend. `encoder.max_tokens` may override it."""
     passages: int = 1
     """A text that is too long is read as this many evenly spaced passages: 1 is its start, and 2 its two ends."""
+    mean_exits: bool = False
+    """Whether the layers before the last are always pooled by their mean. Their first token knows little of a text."""
 
     @classmethod
     def read(cls, encoder: Location) -> Usage:
