@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from docsieve.encoder.choice import ChoiceRecord, Trial
+from docsieve.models.probe.record import PoolRecord
 from docsieve.report.charts import Axis
 from docsieve.report.run_page import render_run_page
 from pages import model_page, result, said, summary
@@ -51,8 +52,13 @@ def test_cross_validated_scores_are_called_so():
 def test_the_page_gives_the_encoders_that_were_tried_and_why_one_won():
     trials = [Trial("small", 1, 0.812, "chosen"), Trial("large", 7.5, None, "too slow")]
     page = model_page(result(EVEN, encoder=ChoiceRecord("small", None, "128 tokens", "It is enough.", trials, [])))
-    assert said(page, "encoder") == "small reads 128 tokens. It is enough."
+    assert said(page, "encoder") == "The encoder is small, on 128 tokens. It is enough."
     assert "81.2%" in page and "too slow" in page and page.count('class="trials"') == 1
+
+
+def test_the_page_gives_the_score_with_and_without_unlabelled_texts():
+    page = model_page(result(EVEN, unlabelled=PoolRecord(5000, 4000, 0.7, 0.75, kept=True)))
+    assert "75.0% with them and 70.0% without" in said(page, "unlabelled")
 
 
 def test_a_models_page_says_what_changed_and_claims_no_win():

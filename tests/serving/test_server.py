@@ -115,6 +115,14 @@ def test_the_answers_are_those_of_classify(serving, tmp_path):
         assert [one["score"] for one in found] == pytest.approx([row["confidence"] for row in rows], abs=1e-3)
 
 
+def test_the_label_of_other_stands_before_the_classes(serving, model):
+    texts = ["please refund the invoice", "qzx wvk 1987 zzyzx jjq"]
+    with serving(model, other="none of these") as client:
+        own, foreign = ask(client, texts).json()
+    assert (own[0]["label"], foreign[0]["label"], len(own), len(foreign)) == ("billing", "none of these", 3, 4)
+    assert foreign[0]["score"] == pytest.approx(Classifier.load(model, other="x").predict(texts)[1].confidence)
+
+
 def test_with_several_labels_the_given_ones_are_marked(serving):
     texts = [row["text"] for row in toy.tagged_rows(20)]
     with serving(SEVERAL) as client:
