@@ -51,6 +51,7 @@ def write_input(root: Path, documents: int, files: int) -> None:
 def run(args: argparse.Namespace, root: Path, *, memory: bool = False) -> Measured:
     """CPU time and memory (proportional set size) are summed over all of the command's processes."""
     command = ["classify", args.model, root / "in", "--out", root / "out", "--engine", args.engine]
+    command += ["--budget", args.budget] if args.budget else []
     started, peak, cpu = time.monotonic(), 0, {}
     process = psutil.Popen([sys.executable, "-m", "docsieve", *command], stdout=subprocess.DEVNULL)
     while process.poll() is None:
@@ -105,6 +106,7 @@ if __name__ == "__main__":
     parser.add_argument("--files", type=int, default=5000)
     parser.add_argument("--documents", type=int, default=200_000)
     parser.add_argument("--engine", choices=["auto", "local", "ray"], default="auto")
+    parser.add_argument("--budget", metavar="POINTS", help="100 runs no encoder")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         cases[args.case](args, Path(folder))

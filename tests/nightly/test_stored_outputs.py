@@ -14,7 +14,7 @@ STORED = Path(__file__).parents[1] / "stored"
 MODEL = STORED / "format-1/pasig"
 
 
-@pytest.fixture(params=["output-1"])
+@pytest.fixture(params=["output-1", "output-2"])
 def root(request, tmp_path, monkeypatch):
     """The inputs are given the time and the path that they had then."""
     shutil.copytree(STORED / request.param / "out", tmp_path / "out")

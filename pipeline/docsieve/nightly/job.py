@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import islice
@@ -18,20 +19,14 @@ from docsieve.nightly.checkpoints import read_checkpoint
 from docsieve.nightly.columns import ANSWERS, kept_names, union, without_rounding
 from docsieve.nightly.fingerprints import BatchContent, Fingerprinter
 from docsieve.nightly.output import Output
-from docsieve.nightly.results import (
-    BatchResults,
-    Origin,
-    Record,
-    Tally,
-    read_record,
-    read_tables,
-    stage_results,
-)
+from docsieve.nightly.results import BatchResults, Origin, Record, Tally, read_record, read_tables, stage_results
 from docsieve.nightly.setup import Setup
 from docsieve.store.digests import digest
 from docsieve.store.location import Location
 
 READ_ERRORS = (FileError, TemporaryError)
+_QUICK_BATCH_ROWS = 32_768  # Without an encoder, the work for each batch would outweigh that for its rows.
+_READ_AHEAD = 8
 type Batches = Callable[[], Iterable[BatchResults]]
 
 
@@ -122,14 +117,13 @@ class Job:
     def read(self, part: Part, stripe: int = 0, stripes: int = 1) -> Iterator[InputBatch]:
         """Raises one of `READ_ERRORS`, at the latest after the last batch."""
         setup = self.setup
-        for batch in islice(
-            read_part(part, setup.reading, keep=setup.keep, keep_all=setup.keep_all), stripe, None, stripes
-        ):
+        rows = _QUICK_BATCH_ROWS if setup.is_fastest else None
+        batches = read_part(part, setup.reading, keep=setup.keep, keep_all=setup.keep_all, batch_rows=rows)
+        for batch in islice(batches, stripe, None, stripes):
             documents = batch.documents
             kept = documents.select(setup.keep) if batch.kept is None else batch.kept
-            columns = [documents["id"], documents["row"], *kept.columns]
-            if not setup.keep_all:
-                columns[2:] = [column.cast(pa.string()) for column in kept.columns]
+            values = (column if setup.keep_all else column.cast(pa.string()) for column in kept.columns)
+            columns = [documents["id"], documents["row"], *values]
             fields = pa.Table.from_arrays(columns, ["id", "row", *kept_names(kept.column_names)])
             yield InputBatch(documents["text"], fields, batch.rejected, BatchContent.of(batch, fields))
         check_unchanged(part.file)
@@ -155,10 +149,12 @@ class Job:
 
     def stage_checkpointed(self, done: Checkpointed) -> Record:
         def batches() -> Iterator[BatchResults]:
-            for _, name in sorted(done.names.items()):
-                if (results := read_checkpoint(self.output.checkpoints / name)) is None:
-                    raise TemporaryError(f"A checkpoint of {done.file.source} was lost during this run. Run it again.")
-                yield results
+            files = (self.output.checkpoints / name for _, name in sorted(done.names.items()))
+            with ThreadPoolExecutor(_READ_AHEAD) as threads:
+                for results in threads.map(read_checkpoint, files, buffersize=_READ_AHEAD):
+                    if results is None:
+                        raise TemporaryError(f"A checkpoint of {done.file.source} was lost just now. Run again.")
+                    yield results
 
         return self.stage(done.file, done.schemas, batches)
 
