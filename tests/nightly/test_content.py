@@ -3,6 +3,7 @@
 import gzip
 import os
 import shutil
+from datetime import datetime, timedelta
 
 import pyarrow as pa
 import pytest
@@ -94,6 +95,20 @@ def test_texts_may_come_back_over_several_nights(model, tmp_path):
     for number, files_retired in enumerate([0, 1]):
         save(tmp_path / f"in/{number}.csv", rows[4 * number : 4 * number + 4])
         assert night(model, tmp_path).files_retired == files_retired
+
+
+def test_a_clock_that_is_behind_does_not_make_a_new_file_look_old(model, tmp_path, monkeypatch):
+    class Ahead(datetime):
+        @classmethod
+        def now(cls, zone):
+            return datetime.now(zone) + timedelta(days=1)
+
+    save(tmp_path / "in/old.csv", documents(5))
+    with monkeypatch.context() as patch:
+        patch.setattr("docsieve.nightly.history.datetime", Ahead)
+        night(model, tmp_path)
+    move(tmp_path / "in/old.csv", tmp_path / "in/new.csv")
+    assert night(model, tmp_path).files_retired == 1
 
 
 def test_a_copy_is_not_classified_and_its_original_is_retired_once_it_is_gone(model, tmp_path, classified):

@@ -54,7 +54,7 @@ def classify(
         output.refuse_if_foreign()
         output.repair_private()
         with hold(output.private) as lock:
-            publisher = Publisher(output, lock, new_run_id())
+            publisher = Publisher(output, lock, new_run_id(output))
             ledger = publisher.ledger
             if ledger.adopt(setup, options.on_change):
                 publisher.save_ledger()
@@ -92,7 +92,7 @@ def preview(model: Location, names: Sequence[str], out: Location, options: Class
         output.refuse_if_foreign()
         ledger = Ledger.read(output)
         ledger.adopt(setup, options.on_change)
-        job = Job(model, output, setup, new_run_id(), setup.columns, tasks.task_bytes(setup))
+        job = Job(model, output, setup, new_run_id(output), setup.columns, tasks.task_bytes(setup))
         changes = compare_listing(ledger, inputs)
         compare_contents(job, ledger, inputs, changes, LocalEngine(), repair=False)
         pruned = find_retirable(job, ledger, inputs, prune=True) if options.prune else []
