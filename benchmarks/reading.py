@@ -12,6 +12,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from string import ascii_lowercase
 
 import pyarrow as pa
 import pyarrow.csv
@@ -47,7 +48,7 @@ def measure(path: str) -> None:
 
 def cases(folder: Path) -> Iterator[Path]:
     noise = random.Random(0)
-    words = [noise.randbytes(3).hex() for _ in range(20_000)]
+    words = ["".join(noise.choices(ascii_lowercase, k=6)) for _ in range(20_000)]
     texts = [", ".join(noise.choices(words, k=30)) for _ in range(50_000)]  # 238 characters each.
     for count in (100_000, 1_000_000):
         table = pa.table({"id": list(map(str, range(count))), "text": texts * (count // len(texts))})
@@ -61,6 +62,9 @@ def cases(folder: Path) -> Iterator[Path]:
         yield path
         (path := folder / f"{count}.jsonl.gz").write_bytes(gzip.compress(content, 1))
         yield path
+    several_lines = pa.table({"text": [text.replace(", ", ",\n", 2) for text in texts] * 20, "id": table["id"]})
+    pyarrow.csv.write_csv(several_lines, path := folder / "3-line-texts.csv")
+    yield path
     for suffix, write in (("csv", pyarrow.csv.write_csv), ("parquet", pq.write_table)):
         (path := folder / f"5000-{suffix}-files").mkdir()
         for index in range(5000):

@@ -84,6 +84,8 @@ def test_stray_quotes_swallow_no_row_among_ragged_rows_or_in_a_file_of_one_colum
     lines = ['0,"open', *(f"{n},row{', with a comma' * (n % 2)}" for n in range(1, 99)), '99,shut"']
     rows = read(write("a.csv", "\n".join(["id,text", *lines])))
     assert (len(rows.documents), len(rows.rejected)) == (50, 50)
+    lines = ['p1,"open', *["urgent,a row"] * 50, 'low,shut"']
+    assert len(read(write("a.csv", "\n".join(["label,text", *lines]))).documents) == 51
     texts = ['"open', *(f"row {n}" for n in range(200)), 'shut"']
     assert read(write("a.csv", "\n".join(["text", *texts])))["text"] == texts[1:]
 

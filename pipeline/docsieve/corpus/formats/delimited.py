@@ -27,8 +27,7 @@ _DELIMITERS = ",;\t|"
 _MAX_HEADER_BYTES = 1 << 20
 _STRAY_CR = "\ud800"  # Takes its place while `csv` parses the line. No decoded text has it.
 _ID = re.compile(r"(?=.*[0-9])\S+")
-_LINES_OF_ONE_COLUMN = 20
-"""In a file of one column every line looks like a row, so only this many, with no blank one, are taken for rows."""
+_MANY_LINES = 20
 _BAD_QUOTE = Broken("a quote is not closed, or one inside a quoted field is not doubled (see --quote and --escape)")
 _STRAY_QUOTE = Broken(
     "a quote here and a later one enclose lines that look like rows, and those were read as rows "
@@ -73,8 +72,8 @@ class Dialect:
         mark, width, lines = self.delimiter, len(self.names) + self.trailing, record.rstrip("\r\n").split("\n")
         if re.search(rf"[^{mark}\n]{re.escape(2 * self.quote)}[^{mark}\r\n]", record):
             return False
-        if width == 1:
-            return len(lines) >= _LINES_OF_ONE_COLUMN and all(map(str.strip, lines))
+        if width == 1:  # Every line looks like a row.
+            return len(lines) >= _MANY_LINES and all(map(str.strip, lines))
         lines = [line.rstrip("\r") for line in lines if line.strip()]
         if width == 2 and len(lines) < 5:
             lines = [line.removesuffix(mark) for line in lines]  # As after "Dear Sir,".
@@ -83,9 +82,11 @@ class Dialect:
         def is_a_row(line: str) -> bool:
             total = line.count(mark)
             certain = total - (line.count(self.in_prose) if self.in_prose else 0)
-            if has_ids:
-                return certain <= width - 1 <= total and bool(_ID.fullmatch(line.partition(mark)[0]))
-            return certain == width - 1
+            first_cell = line.partition(mark)[0]
+            if has_ids and _ID.fullmatch(first_cell):
+                return certain <= width - 1 <= total
+            # Many lines that start with one word are rows, and the first cell was no id but a class such as "p1".
+            return certain == width - 1 and (not has_ids or (len(lines) >= _MANY_LINES and " " not in first_cell))
 
         return 3 * sum(map(is_a_row, lines)) > 2 * len(lines)
 
@@ -296,7 +297,7 @@ class _Parser:
         return rest
 
     def _next_rows(self) -> list[list[str] | Broken]:
-        """One record, as a rule. None for a blank line, and several for rows that only a CR ends."""
+        """One row, as a rule. A blank line gives no row, and rows that end in only a CR come together."""
         dialect, width = self._dialect, len(self._dialect.names)
         fields = self._parse(dialect.escape)
         if not (fields is not None and dialect.fitted(fields)) and not dialect.escape and self._has_escaped_quote():

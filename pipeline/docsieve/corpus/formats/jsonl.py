@@ -90,16 +90,15 @@ def _count_objects(block: bytes) -> int:
 
 
 def _simple_schema(head: str, columns: Columns) -> pa.Schema | None:
-    """The wanted keys and their types, if the first rows have them at the top level, as strings or integers."""
+    """The wanted keys as the first rows spell and type them. None if nested values may be needed."""
     if columns.labels or columns.keep_all or any("." in (column.name or "") for column in columns.wanted):
         return None
     kinds: dict[str, pa.DataType] = {}
     first = [line.encode(errors="replace") for line in head.split("\n", 10)[:10]]
-    for row in _parse_lines(first):
-        for name in columns.find(row).values() if isinstance(row, dict) else ():
-            value = row[name]  # type: ignore[index]
-            if value is not None:
-                kinds.setdefault(name, pa.int64() if type(value) is Number else pa.string())
+    for row in (row for row in _parse_lines(first) if isinstance(row, dict)):
+        for name in columns.find(row).values():
+            if row[name] is not None:
+                kinds.setdefault(name, pa.int64() if type(row[name]) is Number else pa.string())
     found = {column: name for spelling in kinds for column, name in columns.find([spelling]).items()}
     names = [found.get(column, column.name) for column in columns.wanted if column not in columns.in_path]
     return pa.schema({name: kinds.get(name or "", pa.string()) for name in names})
