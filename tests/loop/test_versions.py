@@ -102,7 +102,7 @@ class FailingDisk:
 
 def test_the_last_three_versions_are_kept_and_roll_back_byte_for_byte(out, publish, stored):
     publish(out, A)
-    (out / "notes.txt").write_bytes(b"mine")
+    (out / "versions/2026/notes.txt").write_bytes(b"mine")
     publish(out, B, C, D)
     assert (live(out), kept(out), len(weights(out))) == (D, [D, C, B], 3)
     for expected in (C, B):
@@ -113,7 +113,7 @@ def test_the_last_three_versions_are_kept_and_roll_back_byte_for_byte(out, publi
     with pytest.raises(DocsieveError, match=f"no version from before.*--to: {D}, {C}"):
         roll_back(out)
     roll_back(out, D[:4])
-    assert (live(out), (out / "notes.txt").read_bytes()) == (D, b"mine")
+    assert (live(out), (out / "versions/2026/notes.txt").read_bytes()) == (D, b"mine")
 
 
 def test_a_rollback_returns_to_what_was_live_and_not_to_a_version_that_was_rejected(out, publish):

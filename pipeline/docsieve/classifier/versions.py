@@ -3,7 +3,7 @@
     MODEL/
       config.json, metrics.json, ...   copies of the live version's
       weights-*/                       named by their content, so a save never changes one that is in use
-      versions/0007/                   one version's own config.json, metrics.json, ... and version.json
+      versions/0007-ID/                one version's own config.json, metrics.json, ... and version.json
 
 A version is written whole before it goes live, and goes live when its config.json replaces the one at the top: one
 step, on an object store too. Writers take turns under a lock. Readers need none.
@@ -33,7 +33,7 @@ REPORT_FILE = "report.html"
 _BESIDE = (METRICS_FILE, PROVENANCE_FILE, REPORT_FILE)
 _VERSIONS = "versions"
 _RECORD_FILE = "version.json"  # Written last and removed first: a folder without it is no version.
-_NUMBER = re.compile(r"[0-9]{4,}")
+_VERSION = re.compile(r"[0-9]{4,}-[0-9a-f]{16}")
 _WEIGHTS = re.compile(r"weights-[0-9a-f]{16}")
 _PARTIAL = re.compile(r"\.[0-9a-f]{32}\.partial")
 
@@ -221,7 +221,7 @@ def _add_version(
     if live and previous == manifest.model_id:  # The same model again takes its own place, and pushes no other out.
         previous = live.record.previous
     record = Record(manifest.model_id, weights.name, _timestamp(datetime.now(UTC)), previous, promoted_from)
-    version, weights_are_new = Version(record, _next_folder(model)), not weights.exists()
+    version, weights_are_new = _new_version(model, record), not weights.exists()
     try:
         for name, file in files.items():
             file.copy_to(weights / name)
@@ -248,7 +248,7 @@ def _keep_live(model: Location, history: History) -> Version | None:
     """The live version, in a folder of its own, where it outlasts the files at the top."""
     if not history.live or history.live.folder != model:
         return history.live
-    kept = Version(history.live.record, _next_folder(model))
+    kept = _new_version(model, history.live.record)
     _write_version(kept, model / CONFIG_FILE, history.live.beside())
     return kept
 
@@ -317,12 +317,16 @@ def _version_folders(model: Location) -> list[Location]:
     """The newest first, finished or not."""
     versions = model / _VERSIONS
     names = [info.base_name for info in versions.listing()] if model.is_dir() and versions.is_dir() else []
-    return [versions / name for name in sorted(filter(_NUMBER.fullmatch, names), key=int, reverse=True)]
+    return [versions / name for name in sorted(filter(_VERSION.fullmatch, names), key=_number, reverse=True)]
 
 
-def _next_folder(model: Location) -> Location:
-    last = max((int(folder.name) for folder in _version_folders(model)), default=0)
-    return model / _VERSIONS / f"{last + 1:04}"
+def _new_version(model: Location, record: Record) -> Version:
+    last = max((_number(folder.name) for folder in _version_folders(model)), default=0)
+    return Version(record, model / _VERSIONS / f"{last + 1:04}-{record.model_id}")
+
+
+def _number(name: str) -> int:
+    return int(name.partition("-")[0])
 
 
 def _read_object(file: Location) -> dict[str, Any] | None:
