@@ -64,15 +64,22 @@ def _same_hooks() -> Iterator[None]:
 
 @contextmanager
 def _same_logging() -> Iterator[None]:
-    loggers = [logging.root, *logging.root.manager.loggerDict.values()]
-    before = [(one, one.level, one.handlers[:], one.propagate) for one in loggers if isinstance(one, logging.Logger)]
+    before = {logger: (logger.level, logger.handlers[:], logger.propagate) for logger in _loggers()}
     try:
         yield
     finally:
-        for logger, level, handlers, propagate in before:
-            logger.handlers, logger.propagate = handlers, propagate
-            if logger.level != level:
-                logger.setLevel(level)
+        for logger in _loggers():
+            if logger in before:
+                level, logger.handlers, logger.propagate = before[logger]
+                if logger.level != level:
+                    logger.setLevel(level)
+            elif logger.level == logging.CRITICAL:  # Of a library that we imported and silenced, such as Ray.
+                logger.setLevel(logging.NOTSET)
+
+
+def _loggers() -> list[logging.Logger]:
+    known = list(logging.root.manager.loggerDict.values())
+    return [logging.root, *(one for one in known if isinstance(one, logging.Logger))]
 
 
 @contextmanager
