@@ -12,7 +12,6 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -27,7 +26,10 @@ BATCH_TOKENS = (128, 512, 2048)
 class Saved:
     def __init__(self, model):
         config = json.loads((Path(model) / "config.json").read_text())
-        self.weights, self.labels = Path(model).resolve() / config.get("weights", f"weights-{config['model_id']}"), config["labels"]
+        self.weights, self.labels = (
+            Path(model).resolve() / config.get("weights", f"weights-{config['model_id']}"),
+            config["labels"],
+        )
         self.max_tokens = config["settings"]["encoder"]["max_tokens"]
 
     def tokenizer(self):

@@ -99,7 +99,9 @@ def compare(corpus, model, expert_model, released):
         return ratios
 
     corpus.peer("alternatives.py", "prepare", expert_model, 0)
-    experts = {kind: corpus.peer("alternatives.py", kind, expert_model, 2000) for kind in ("onnx-int8", "openvino-int8")}
+    experts = {
+        kind: corpus.peer("alternatives.py", kind, expert_model, 2000) for kind in ("onnx-int8", "openvino-int8")
+    }
     kind = max(experts, key=experts.get)
     expert = row(f"expert ({kind})", experts[kind], reported(expert_model, "encoder"))
     default = row("default", corpus.speed(model), reported(model, "default"))
@@ -107,7 +109,11 @@ def compare(corpus, model, expert_model, released):
     ratios["default / expert"] = default[0] / expert[0]
     for budget in BUDGETS:
         if (accuracy := ngrams[1] if budget == 100 else corpus.accuracy_at(model, budget)) >= expert[1]:
-            matched = ngrams if budget == 100 else row(f"--budget {budget}", corpus.speed(model, "--budget", budget), accuracy)
+            matched = (
+                ngrams
+                if budget == 100
+                else row(f"--budget {budget}", corpus.speed(model, "--budget", budget), accuracy)
+            )
             ratios["as accurate / expert"] = matched[0] / expert[0]
             break
     if released:

@@ -32,7 +32,11 @@ def prepare(work, source):
     table = table.take(np.random.default_rng(0).permutation(len(table)))
     labels = [label.replace(" ", "\u00a0") for label in table["label"].to_pylist()]
     lines = [f"__label__{label} {text}\n" for label, text in zip(labels, cleaned(table["text"]), strict=True)]
-    for name, own in {"all": lines, "train": lines[len(lines) // 10 :], "validation": lines[: len(lines) // 10]}.items():
+    for name, own in {
+        "all": lines,
+        "train": lines[len(lines) // 10 :],
+        "validation": lines[: len(lines) // 10],
+    }.items():
         (work / name).write_text("".join(own))
 
     def train(name, rate, epochs, ngrams):

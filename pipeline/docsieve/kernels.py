@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-_INTERPRETED_ITEMS = 150_000
+_INTERPRETED_ITEMS = 100_000
+_KEPT_BYTES = 16 << 20
 
 _helpers: list[Callable[..., Any]] = []
 _compiled: dict[Callable[..., Any], Callable[..., Any]] = {}
@@ -50,6 +51,8 @@ def _compile(loop: Callable[..., Any]) -> Callable[..., Any]:
     import numba
     from numba.extending import register_jitable
 
+    # Freeing a block this large raises glibc's thresholds, so that a loop's arrays are no longer new pages each time.
+    np.empty(_KEPT_BYTES, np.uint8)
     with _lock:
         while _helpers:
             register_jitable(_helpers.pop())

@@ -133,3 +133,12 @@ def test_the_id_covers_nothing_that_leaves_the_answers_alone(model, corpus, enco
     config = json.loads((tmp_path / "model/config.json").read_text())
     (tmp_path / "model/config.json").write_text(json.dumps(config | {"settings": {"renamed": "since"}}))
     assert Classifier.load(tmp_path / "model").predict(TEXTS) == Classifier.load(model).predict(TEXTS)
+
+
+def test_top_gives_the_most_probable_labels_in_order(model):
+    classifier = Classifier.load(model, top=2)
+    probabilities, (found, _) = classifier.probabilities(TEXTS)[0], classifier.predict(TEXTS)
+    best = np.argsort(-probabilities)[:2]
+    assert found.top_labels == [classifier.labels[number] for number in best]
+    assert found.top_confidences == pytest.approx(probabilities[best])
+    assert BatchClassifier(model, top=2)(pa.table({"text": TEXTS}))["top_labels"][0].as_py() == found.top_labels

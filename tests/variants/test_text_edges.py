@@ -95,8 +95,13 @@ def test_the_saved_model_equals_the_full_forward_pass_of_equation_22(
     A = np.hstack([np.block([[N, M.T], [M, G], [P, F]]), np.zeros((n + m + p, p))]) + np.eye(n + m + p)
     D = A.sum(axis=1) if degree == "in" else np.append(A[: n + m, : n + m].sum(axis=0), np.ones(p))
     A = A / np.sqrt(np.outer(D, D))
-    graph = np.vstack([read_arrays(file)["vectors"] for file in (inputs.word_vectors, inputs.text_vectors / train.name)]).astype(np.float16)
-    h, is_text = np.vstack([graph, read_arrays(inputs.text_vectors / unseen.name)["vectors"]]), (np.arange(n + m + p) >= n)[:, None]
+    graph = np.vstack(
+        [read_arrays(file)["vectors"] for file in (inputs.word_vectors, inputs.text_vectors / train.name)]
+    ).astype(np.float16)
+    h, is_text = (
+        np.vstack([graph, read_arrays(inputs.text_vectors / unseen.name)["vectors"]]),
+        (np.arange(n + m + p) >= n)[:, None],
+    )
     saved = read_arrays(Location.of(next(tmp_path.glob("model/weights-*/network.safetensors"))))
     for layer in range(depth):
         w_t, w_h, w_m = (

@@ -49,7 +49,16 @@ def weights(model):
 
 def words_of(model):
     """The model holds hashes, so this asks it for each word that the tests use."""
-    words = [*toy.FILLER, *(word for own in toy.TOPICS.values() for word in own), "zebra", "[UNK]", "Ġthe", "Ġrefund", "Ġmy", "Ġis"]
+    words = [
+        *toy.FILLER,
+        *(word for own in toy.TOPICS.values() for word in own),
+        "zebra",
+        "[UNK]",
+        "Ġthe",
+        "Ġrefund",
+        "Ġmy",
+        "Ġis",
+    ]
     spelling = dict(zip(hash_words(words).tolist(), words, strict=True))
     return {
         spelling[key] for key in Vocabulary.read(Location.of(weights(model) / "vocabulary.parquet")).hashes.tolist()
@@ -193,7 +202,10 @@ def test_a_changed_setting_reruns_its_own_stages_and_no_others(corpus, encoder, 
     toy.train(corpus, tmp_path / "model", encoder, cache, **base)
     caplog.set_level(logging.INFO, "docsieve")
     search = {"Finding similar texts", "Rescaling text edges", "Training the graph network"}
-    tuning = {"Fine-tuning the sentence encoder", *(f"Encoding the {split} texts" for split in ("train", "validation", "test"))}
+    tuning = {
+        "Fine-tuning the sentence encoder",
+        *(f"Encoding the {split} texts" for split in ("train", "validation", "test")),
+    }
     for change, expected in [
         ({}, set()),
         ({"word_edges__window": 3}, {"Joining words by PMI", "Training the graph network"}),

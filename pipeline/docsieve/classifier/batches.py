@@ -2,8 +2,10 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from docsieve.classifier.classifier import Classifier, to_arrow
@@ -27,12 +29,12 @@ class BatchClassifier:
         output_columns: tuple[str, str] = ("prediction", "confidence"),
         **options: Any,
     ) -> None:
-        """`options` are those of `Classifier.load`. `precision` adds the column `abstained`, and `explain` `words`."""
+        """`options` are those of `Classifier.load`. `precision`, `explain` and `top` each add their columns."""
         self._classifier = Classifier.load(model, **options)
         columns = text_columns or self._classifier.manifest.reading.text_columns
         self._columns = [columns] if isinstance(columns, str) else columns
         self._outputs = dict(zip(output_columns, ("label", "confidence"), strict=True))
-        optional = {"abstained": "precision", "words": "explain"}
+        optional = {"abstained": "precision", "words": "explain", "top_labels": "top", "top_confidences": "top"}
         self._outputs |= {name: name for name, option in optional.items() if options.get(option)}
 
     def __call__(self, batch: Any) -> Any:
@@ -41,9 +43,9 @@ class BatchClassifier:
             raise DocsieveError(f"The batch already has a column {min(taken)!r}. Pass other names as output_columns.")
         columns = [_strings(batch[_find(name, names)]) for name in self._columns]
         texts = list(map(join_texts, zip(*columns, strict=True)))
-        classified = self._classifier.classify(to_arrow(text for text in texts if not is_blank(text)))
-        numbers = iter(range(len(texts)))
-        rows = pa.array([None if is_blank(text) else next(numbers) for text in texts], pa.int64())
+        blank = np.array([is_blank(text) for text in texts], bool)
+        classified = self._classifier.classify(to_arrow(compress(texts, ~blank)))
+        rows = pa.array(np.cumsum(~blank) - 1, mask=blank)
         added = {name: classified[column].take(rows) for name, column in self._outputs.items()}
         if isinstance(batch, pa.Table):
             return pa.table([*batch.columns, *added.values()], [*names, *added])

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -38,6 +38,9 @@ class Prediction:
     """With `precision`: whether the label is only a best guess."""
     words: list[str] | None = None
     """With `explain`: the words that drove it, the strongest first."""
+    top_labels: list[str] | None = None
+    top_confidences: list[float] | None = None
+    """With `top`: the most probable labels, in that order, and their probabilities."""
 
 
 class Classifier:
@@ -82,7 +85,8 @@ class Classifier:
         self._model.warm_up()
 
     def predict(self, texts: Iterable[str]) -> list[Prediction]:
-        table = self.classify(_checked(texts)).select(["label", "confidence", "abstained", "words"])
+        table = self.classify(_checked(texts))
+        table = table.select([field.name for field in fields(Prediction) if field.name in table.column_names])
         return list(map(Prediction, *(column.to_pylist() for column in table.columns), strict=False))
 
     def probabilities(self, texts: Iterable[str]) -> np.ndarray:
@@ -97,7 +101,7 @@ class Classifier:
         return evaluate(self, data, **options)
 
     def classify(self, texts: pa.Array | pa.ChunkedArray) -> pa.Table:
-        """A `Prediction`'s columns, `certainty`, and each text's `length` in words and its `unknown_words`."""
+        """A `Prediction`'s columns, `certainty`, `foreign`, and each text's `length` in words and its `unknown_words`."""
         return pa.concat_tables([piece.table for piece in self._classified(texts)])
 
     def _classified(self, texts: pa.Array | pa.ChunkedArray) -> Iterator[Classified]:
@@ -120,9 +124,8 @@ class Classifier:
 
 
 def to_arrow(texts: Iterable[str]) -> pa.Array:
-    return strings(
-        [text if text.isascii() else text.encode(errors="replace").decode() for text in texts]
-    )  # Lone surrogates.
+    """Lone surrogates become question marks."""
+    return strings([text if text.isascii() else text.encode(errors="replace").decode() for text in texts])
 
 
 def _pieces(texts: pa.Array, size: int) -> Iterator[pa.Array]:

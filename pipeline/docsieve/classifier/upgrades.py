@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from docsieve.cascade.mix import Mix
 from docsieve.cascade.sources import ENCODER, NETWORK, WORDS, exit_name
 from docsieve.config.answering import COLUMN_SETTINGS
+from docsieve.corpus.arrays import integers, to_numpy
 from docsieve.models.iigat.settings import IigatDescription
 from docsieve.models.iigat.words import Lexicon
 from docsieve.models.ngrams.nodes import GRAM, PAIR, STEM
@@ -112,15 +113,20 @@ def _mix(names: Sequence[str], fusion: Sequence[Any]) -> dict[str, Any]:
 
 
 def _write_vocabulary(file: Location, hashes: np.ndarray, spelled: pa.Table) -> None:
-    file.write_table(pa.table({"hash": hashes, "text_share": spelled["text_share"]}))
+    column = integers(hashes.view(np.int64)).view(pa.uint64())
+    file.write_table(pa.table({"hash": column, "text_share": spelled["text_share"]}))
+
+
+def _as_mask(flags: pa.Array) -> np.ndarray:
+    return to_numpy(flags.cast(pa.int8())) > 0
 
 
 def _ngram_hashes(names: pa.Array) -> np.ndarray:
     """A pair was spelled with a space between its words, a stem with `*` after it, and a gram with `#`."""
     hashes = hash_words(pc.utf8_rtrim(names, "*#"))
     for mark, kind in (("*", STEM), ("#", GRAM)):
-        hashes[np.asarray(pc.ends_with(names, mark))] |= np.uint64(kind)
+        hashes[_as_mask(pc.ends_with(names, mark))] |= np.uint64(kind)
     paired = pc.match_substring(names, " ")
     halves = hash_words(pc.split_pattern(names.filter(paired), " ").flatten())
-    hashes[np.asarray(paired)] = combine(halves[0::2], halves[1::2]) & ~KIND_BITS | np.uint64(PAIR)
+    hashes[_as_mask(paired)] = combine(halves[0::2], halves[1::2]) & ~KIND_BITS | np.uint64(PAIR)
     return hashes

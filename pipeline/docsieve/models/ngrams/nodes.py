@@ -78,7 +78,7 @@ class NgramCounter:
         """[texts, n-grams]. A row's columns are in the order of the text."""
         ngrams, ids = self.find(words)
         extra = np.interp(words.lengths, _TITLED, (0, self._opening)).astype(np.float32)
-        tallied = _tally(ids, ngrams.offsets, words.offsets, extra, np.zeros(self._size + 1, np.int32))
+        tallied = _tally(ids, ngrams.offsets, words.offsets, extra, np.zeros(self._size + 1, np.float32))
         return csr_array(tallied, shape=(len(words), self._size))
 
 
@@ -128,22 +128,26 @@ def _spell(
 
 @kernel
 def _tally(
-    ids: np.ndarray, words: np.ndarray, texts: np.ndarray, extra: np.ndarray, slots: np.ndarray
+    ids: np.ndarray, words: np.ndarray, texts: np.ndarray, extra: np.ndarray, sums: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """CSR's three arrays. `slots` holds where each n-gram was last counted, from 1; its first is for unknown ones."""
-    counts, columns = np.zeros(len(ids) + 2, np.float32), np.empty(len(ids) + 2, np.int32)
-    rows, size = np.zeros(len(texts), np.int32), 0
+    """CSR's three arrays. `sums` is scratch space of zeros: one for unknown n-grams, then one for each column.
+
+    In three loops, because one would make each store's address wait for a load that misses the cache.
+    """
+    counts, columns = np.empty(len(ids), np.float32), np.empty(len(ids), np.int32)
+    rows, size = np.zeros(len(texts), np.int32), np.uint64(0)
     for text in range(len(texts) - 1):
-        first, slots[0] = size, len(ids) + 1
         for word in range(texts[text], texts[text + 1]):
             emphasis = np.float32(1) + extra[text] * _FADING[min(word - texts[text], len(_FADING) - 1)]
-            for at in range(words[word], words[word + 1]):  # Without a branch, which would often be mispredicted.
-                column = ids[np.uint64(at)]
-                last = slots[np.uint64(column + 1)]
-                new = last <= first
-                size += new
-                slot = size if new else last
-                slots[np.uint64(column + 1)], columns[np.uint64(slot)] = slot, column
-                counts[np.uint64(slot)] += emphasis
+            for at in range(np.uint64(words[word]), np.uint64(words[word + 1])):
+                sums[np.uint32(ids[at] + 1)] += emphasis
+        sums[0], start, end = 0, np.uint64(words[texts[text]]), np.uint64(words[texts[text + 1]])
+        for at in range(start, end):  # An n-gram's first occurrence takes its whole sum.
+            column = np.uint32(ids[at] + 1)
+            counts[at], sums[column] = sums[column], 0
+        for at in range(start, end):
+            count = counts[at]
+            counts[size], columns[size] = count, ids[at]
+            size += np.uint64(count > 0)
         rows[text + 1] = size
-    return counts[1 : size + 1], columns[1 : size + 1], rows
+    return counts[:size], columns[:size], rows
