@@ -5,9 +5,9 @@
         [--released CHECKOUT] [--scaling]
 
 `--models` has a default model for each corpus, by its name. `--experts` has one with a fine-tuned MiniLM-L6, whose
-encoder and head the expert runs. With `--released`, that checkout's `classify` runs those models too. docsieve's time is
-that of the whole command, on enough documents for start-up to be under a tenth of it, up to a limit. The peers' start-up
-is not counted. Accuracy is on the test split.
+encoder and head the expert runs. With `--released`, that checkout's `classify` runs those models too. docsieve's time
+is that of the whole command, on enough documents for start-up to be under a tenth of it, up to a limit. The peers'
+start-up is not counted. Accuracy is on the test split.
 """
 
 import argparse

@@ -101,7 +101,7 @@ class Classifier:
         return evaluate(self, data, **options)
 
     def classify(self, texts: pa.Array | pa.ChunkedArray) -> pa.Table:
-        """A `Prediction`'s columns, `certainty`, `foreign`, and each text's `length` in words and its `unknown_words`."""
+        """A `Prediction`'s columns, `certainty`, `foreign`, and each text's `length` in words and `unknown_words`."""
         return pa.concat_tables([piece.table for piece in self._classified(texts)])
 
     def _classified(self, texts: pa.Array | pa.ChunkedArray) -> Iterator[Classified]:
