@@ -71,6 +71,14 @@ def test_drift_fails_a_run_only_on_request_and_then_also_its_retry(model, tmp_pa
     assert "of the words are unknown" in (tmp_path / "out/report.html").read_text()
 
 
+def test_a_new_topic_shows_as_foreign_and_gets_the_other_label(model, tmp_path):
+    save(tmp_path / "in/a.jsonl", documents(140) + [{"text": f"qzx{row} wvk{row} jjq"} for row in range(60)])
+    summary = night(model, tmp_path, answering={"other": "none of these"})
+    assert summary.judged.foreign_share == summary.judged.labels["none of these"] / 200
+    assert 0.25 < summary.judged.foreign_share < 0.4
+    assert "foreign" in [signal.name for signal in summary.drift.signals if signal.alert]
+
+
 def test_the_page_shows_names_as_text(model, tmp_path):
     (tmp_path / "in").mkdir()
     (tmp_path / "in/<script>.parquet").write_bytes(b"not Parquet")

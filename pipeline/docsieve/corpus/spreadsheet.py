@@ -9,6 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from docsieve.corpus.arrays import strings
+
 _FORMULA = r"(\s*[=+\-@]|[\t\r])"
 _NUMBER = r"^[+-]\d+(\.\d+)?$"  # Such as the label -1, which is no formula.
 _GUARD = re.compile(f"^'(?={_FORMULA})")
@@ -17,11 +19,11 @@ _GUARD = re.compile(f"^'(?={_FORMULA})")
 def write_csv(stream: pa.NativeFile, schema: pa.Schema, batches: Iterable[pa.RecordBatch | pa.Table]) -> None:
     """A cell that a spreadsheet would run gets an apostrophe in front. A list becomes JSON."""
     stream.write(codecs.BOM_UTF8)  # Without it, Excel assumes a legacy encoding.
-    names = _guarded(pa.array(schema.names)).to_pylist()
+    names = _guarded(strings(schema.names)).to_pylist()
     types = (pa.string() if pa.types.is_list(kind) else kind for kind in schema.types)
     with csv.CSVWriter(stream, pa.schema(zip(names, types, strict=True))) as writer:
         for batch in batches:
-            writer.write(pa.table([_guarded(column) for column in batch.columns], names))
+            writer.write(pa.Table.from_arrays([_guarded(column) for column in batch.columns], names))
 
 
 def unguarded(cell: str) -> str:
@@ -39,7 +41,9 @@ def as_printed(cells: pa.Array) -> pa.Array:
 def _guarded(cells: pa.Array) -> pa.Array:
     if pa.types.is_list(cells.type):
         lists = as_printed(cells).to_pylist()
-        return pa.array([None if own is None else json.dumps(own, ensure_ascii=False) for own in lists], pa.string())
+        return strings([None if own is None else json.dumps(own, ensure_ascii=False) for own in lists]).cast(
+            pa.string()
+        )
     if cells.type not in (pa.string(), pa.large_string()):
         return cells
     guarded = pc.replace_substring_regex(cells, f"^{_FORMULA}", r"'\1")

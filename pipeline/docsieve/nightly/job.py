@@ -27,6 +27,7 @@ from docsieve.store.location import Location
 READ_ERRORS = (FileError, TemporaryError)
 _QUICK_BATCH_ROWS = 32_768  # Without an encoder, the work for each batch would outweigh that for its rows.
 _READ_AHEAD = 8
+_NO_ANSWERS = pa.Table.from_batches([], pa.schema([]))
 type Batches = Callable[[], Iterable[BatchResults]]
 
 
@@ -164,7 +165,7 @@ class Job:
 
         def batches() -> Iterator[BatchResults]:
             tables = read_tables(published, [*ANSWERS, "model", *(["run"] if reuse.continues else [])])
-            answers, tally = next(tables, pa.table({})), Tally.from_json(read_record(published).tally)
+            answers, tally = next(tables, _NO_ANSWERS), Tally.from_json(read_record(published).tally)
             for batch in self._read_whole(reuse.file):
                 count = len(batch.fields)
                 while len(answers) < count:
