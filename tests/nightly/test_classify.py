@@ -184,9 +184,8 @@ class TestAnotherModel:
             return open_engine(*arguments, **named)
 
         monkeypatch.setattr(workflow, "open_engine", replace_then_open)
-        with pytest.raises(DocsieveError, match="was replaced"):
-            night(live, root)
-        assert ids(root) == ["1-1", "1-2"]
+        night(live, root)
+        assert read(root)["model"].to_pylist() == [read_manifest(Location.of(model)).model_id] * 4
 
 
 def test_a_rerun_with_nothing_to_do_keeps_the_nights_page(model, tmp_path):

@@ -35,8 +35,9 @@ def test_the_limit_on_rejected_rows_sets_the_exit_status(command, tmp_path):
     assert command("--max-rejected", "20%")[0] == 0
 
 
-def test_the_models_columns_are_the_default_and_its_encoding_is_not(command, model, tmp_path):
-    trained = shutil.copytree(model, tmp_path / "model")
+def test_the_models_columns_are_the_default_and_its_encoding_is_not(command, other_model, tmp_path):
+    """A model of an older format still opens after its settings are edited."""
+    trained = shutil.copytree(other_model, tmp_path / "model")
     config = json.loads((trained / "config.json").read_text())
     config["settings"]["data"] |= {"text_columns": ["body"], "id_column": "key", "encoding": "cp1252"}
     (trained / "config.json").write_text(json.dumps(config))
