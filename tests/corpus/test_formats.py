@@ -222,7 +222,7 @@ JSON_LINES = st.lists(JSON_PAIRS.map(lambda pair: '"{}": {}'.format(*pair)), max
 FILES = st.one_of(
     st.tuples(
         st.just("a.csv"),
-        st.sampled_from(["id,text\n", "text\n"]),
+        st.sampled_from(["id,text\n", "text\n", "text,id\n"]),
         st.lists(st.sampled_from(CSV_PIECES), max_size=20).map("".join),
     ),
     st.tuples(st.just("a.jsonl"), st.just('{"id": 1, "text": "a"}\n'), st.lists(JSON_LINES, max_size=8).map("\n".join)),

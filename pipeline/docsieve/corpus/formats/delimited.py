@@ -27,7 +27,7 @@ _DELIMITERS = ",;\t|"
 _MAX_HEADER_BYTES = 1 << 20
 _STRAY_CR = "\ud800"  # Takes its place while `csv` parses the line. No decoded text has it.
 _ID = re.compile(r"(?=.*[0-9])\S+")
-_MANY_LINES = 20
+_FEW_LINES, _MANY_LINES = 4, 20
 _BAD_QUOTE = Broken("a quote is not closed, or one inside a quoted field is not doubled (see --quote and --escape)")
 _STRAY_QUOTE = Broken(
     "a quote here and a later one enclose lines that look like rows, and those were read as rows "
@@ -52,6 +52,8 @@ class Dialect:
     def fitted(self, fields: list[str]) -> list[str] | None:
         """One field for each name, or None. Empty fields at the end of the header or the rows are let pass."""
         width = len(self.names)
+        if len(fields) == width:
+            return fields
         if len(fields) > width:
             fits = len(fields) <= width + self.trailing and not headers.filled(fields[width:])
             return fields[:width] if fits else None
@@ -75,7 +77,7 @@ class Dialect:
         if width == 1:  # Every line looks like a row.
             return len(lines) >= _MANY_LINES and all(map(str.strip, lines))
         lines = [line.rstrip("\r") for line in lines if line.strip()]
-        if width == 2 and len(lines) < 5:
+        if width == 2 and len(lines) <= _FEW_LINES:
             lines = [line.removesuffix(mark) for line in lines]  # As after "Dear Sir,".
         has_ids = not record.startswith(self.quote) and _ID.fullmatch(record.partition(mark)[0])
 
@@ -232,6 +234,10 @@ def _doubtful_records(content: np.ndarray, quotes: np.ndarray, dialect: Dialect)
     marks = np.flatnonzero(content == ord(dialect.delimiter))
     if dialect.in_prose:
         marks = marks[content[marks + 1] != ord(" ")]
+    if len(dialect.names) + dialect.trailing == 2:
+        records = np.searchsorted(offsets[starts], marks, side="right") - 1
+        ends_line = np.isin(content[marks + 1], list(b"\r\n"))
+        marks = marks[~(ends_line & (np.diff(starts)[records] <= _FEW_LINES))]
     like_rows = np.diff(np.searchsorted(marks, offsets)) >= len(dialect.names) - 1
     like_rows |= arrays.to_numpy(pc.match_substring_regex(lines, rf"^[^ ]*[0-9][^ ]*[{dialect.delimiter}]"))
     filled = arrays.to_numpy(pc.match_substring_regex(lines, "[!-~]"))
@@ -307,7 +313,7 @@ class _Parser:
                 fields = self._parse(None)
         if fields is None:
             return [self._first_line_alone(_BAD_QUOTE)]
-        if not fields or (width > 1 and not headers.filled(fields)):
+        if not fields or (width > 1 and not any(map(str.strip, fields))):
             return []
         row = dialect.fitted(fields)
         if len(self._taken) > 1:
