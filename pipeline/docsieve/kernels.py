@@ -36,7 +36,7 @@ def kernel[**Arguments, Result](loop: Callable[Arguments, Result]) -> Callable[A
 
 
 def inlined[Function: Callable[..., Any]](helper: Function) -> Function:
-    """A function that kernels may call."""
+    """A function that kernels may call. Numba's cache does not notice a change to one in another file."""
     _helpers.append(helper)
     return helper
 

@@ -37,6 +37,10 @@ def test_unlabelled_texts_teach_students_that_agree_with_the_whole_model(cache, 
     assert "student-ngrams" in cascade["exits"][0]["mix"]["weights"]
     assert list(cache.glob("student-encoder-*/encoder"))
 
+    pool = json.loads((tmp_path / "model/metrics.json").read_text())["unlabelled"]
+    assert pool["kept"] == ("spread" in Classifier.load(tmp_path / "model").manifest.mix.weights)
+    assert min(pool["accuracy_with"], pool["accuracy_without"]) > 0.5
+
     texts = [row["text"] for row in toy.hard_rows(400, 7)]
     default = Classifier.load(tmp_path / "model")
     exact = Classifier.load(tmp_path / "model", exact=True).probabilities(texts)

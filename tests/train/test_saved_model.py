@@ -142,3 +142,11 @@ def test_top_gives_the_most_probable_labels_in_order(model):
     assert found.top_labels == [classifier.labels[number] for number in best]
     assert found.top_confidences == pytest.approx(probabilities[best])
     assert BatchClassifier(model, top=2)(pa.table({"text": TEXTS}))["top_labels"][0].as_py() == found.top_labels
+
+
+@pytest.mark.parametrize("kind", [pa.string(), pa.large_string()])
+def test_a_slice_of_a_column_gets_the_answers_of_its_texts(kind, model):
+    column = pa.array(["late parcel " * 50, *TEXTS], kind)
+    assert Classifier.load(model).classify(column[1:])["label"].to_pylist() == ["billing", "login"]
+    batch = pa.record_batch({"text": column})[1:]
+    assert BatchClassifier(model)(batch)["prediction"].to_pylist() == ["billing", "login"]

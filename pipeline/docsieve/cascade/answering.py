@@ -34,21 +34,15 @@ def answer(batch: Batch, sources: Sources, route: Route, decision: Decision, cla
     margins = sources.by_name[WORDS].logits(batch, left) if WORDS in sources.by_name else None
     scored = {} if margins is None else {WORDS: margins}  # For the rows that are left.
 
-    def mixed(mix: Mix) -> np.ndarray:
-        scored.update({name: sources.by_name[name].logits(batch, left) for name in mix.weights if name not in scored})
+    for stop in (*route.exits, None):
+        mix = stop.mix if stop else route.whole
+        if not (mix and len(left)):
+            break
+        scored |= {name: sources.by_name[name].logits(batch, left) for name in mix.weights if name not in scored}
         logits[left] = found = mix(scored)
-        return found
-
-    for stop in route.exits if len(left) else ():
-        found = mixed(stop.mix)
-        if not route.whole:
-            break
-        safety = stop.safety(decision, found, lengths[left], unknown[left])
-        certainty = decision.certainty(found) if route.least_certainty else np.ones(1)
-        going_on = ~stops(safety, certainty, route.least_safety, route.least_certainty)
-        scored.update({name: own[going_on] for name, own in scored.items()})
-        if not len(left := left[going_on]):
-            break
-    if route.whole and len(left):
-        mixed(route.whole)
+        if stop and route.whole:
+            safety = stop.safety(decision, found, lengths[left], unknown[left])
+            certainty = decision.certainty(found) if route.least_certainty else np.ones(1)
+            going_on = ~stops(safety, certainty, route.least_safety, route.least_certainty)
+            left, scored = left[going_on], {name: own[going_on] for name, own in scored.items()}
     return Answers(logits, margins, lengths, unknown)

@@ -10,9 +10,9 @@ import pyarrow as pa
 from docsieve.cascade.exit_fitting import FEWEST_TEXTS, Readings, Sample, fit_cascade, held_out
 from docsieve.cascade.exits import Cascade, Exit, HeldOut
 from docsieve.cascade.sources import WORDS, Sources, exit_name
-from docsieve.cascade.students import POOL, teach_students
-from docsieve.cascade.trained_model import WHOLE, Parts, Scored, TrainedModel
-from docsieve.corpus.shards import Shard, pick_rows, sample_rows
+from docsieve.cascade.students import teach_students
+from docsieve.cascade.trained_model import WHOLE, Scored, TrainedModel, TrainedSources
+from docsieve.corpus.shards import UNLABELLED, Shard, pick_rows, sample_rows
 from docsieve.encoder.bert import is_bert
 from docsieve.encoder.heads import Heads
 from docsieve.encoder.stages import int8_ranges, weights_key
@@ -51,7 +51,7 @@ def fit_shortcuts(model: TrainedModel) -> Shortcuts:
     parts, splits, labelled = model.parts, scored.splits, np.arange(len(rows))
     words, fitted = scored.logits[WORDS], labelled
     if students:
-        parts, splits, pool = students.parts, (*splits, POOL), students.teacher.take(students.rows[:most])
+        parts, splits, pool = students.parts, (*splits, UNLABELLED), students.teacher.take(students.rows[:most])
         sample, words = _with_pool(sample, model, pool), np.concatenate([words, pool.logits[WORDS]])
         rows = np.append(rows, len(model.labels) + students.rows[:most])
         # A cross-validated model has learned all its labelled rows by now, and so have its students.
@@ -60,8 +60,9 @@ def fit_shortcuts(model: TrainedModel) -> Shortcuts:
         _read, model, parts, splits, rows, sample, words, try_exits=bool(students) or not model.is_cross_validated
     )
     ranges = int8_ranges(parts.run, parts.files[ENCODER_FOLDER]) if settings.int8 and parts.trained.has_exits else None
-    if sample.loss((readings := read(ranges)).whole) > settings.budget / 2 and ranges:
-        readings = read(ranges := None)
+    readings = read(ranges)
+    if ranges and sample.loss(readings.whole) > settings.budget / 2:  # int8 costs too much, so read again in fp32.
+        ranges, readings = None, read(None)
     with progress("Choosing the shortcuts"):
         cascade = fit_cascade(sample.take(fitted), readings.take(fitted), settings.budget)
     table = held_out(sample.take(labelled), readings.take(labelled), cascade.exits) if len(labelled) else None
@@ -90,7 +91,7 @@ def _with_pool(sample: Sample, model: TrainedModel, pool: Scored) -> Sample:
 
 def _read(
     model: TrainedModel,
-    parts: Parts,
+    parts: TrainedSources,
     splits: Sequence[str],
     rows: np.ndarray,
     sample: Sample,
@@ -142,7 +143,7 @@ def _contents(files: Files) -> dict[str, object]:
     }
 
 
-def _possible_exits(parts: Parts, heads: Heads) -> list[tuple[int, int]]:
+def _possible_exits(parts: TrainedSources, heads: Heads) -> list[tuple[int, int]]:
     """Tokens and layers, but for all of both, which is no shortcut."""
     assert parts.sources.encoder
     longest = parts.sources.encoder.tokenizer.max_tokens

@@ -25,12 +25,14 @@ from docsieve.models.sources import (
 from docsieve.text.vocabulary import Vocabulary
 
 WORDS, ENCODER, NETWORK = "words", "encoder", "network"
+SPREAD, SPREAD_FILE = "spread", "spread.safetensors"
 STUDENT_NGRAMS, STUDENT_ENCODER = "student-ngrams", "student-encoder"
 
 SOURCES: dict[str, Callable[..., Source]] = {
     WORDS: lambda files, description: NgramSource.read(files[NGRAMS_FOLDER]),
     ENCODER: lambda files, description, *cost: HeadSource(Heads.read(files[HEADS_FILE]), Cost(*map(int, cost))),
     NETWORK: lambda files, description: FAMILIES[description.family].module("prediction").load(files, description),
+    SPREAD: lambda files, description: HeadSource(Heads.read(files[SPREAD_FILE]), Cost()),
     STUDENT_NGRAMS: lambda files, description: NgramSource.read(files[STUDENT_NGRAMS]),
     STUDENT_ENCODER: lambda files, description: OwnEncoderSource(files, description, STUDENT_ENCODER),
 }

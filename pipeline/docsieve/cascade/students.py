@@ -10,10 +10,10 @@ import numpy as np
 from scipy.special import log_softmax
 
 from docsieve.cascade.sources import STUDENT_ENCODER, STUDENT_NGRAMS
-from docsieve.cascade.trained_model import WHOLE, Parts, Scored, TrainedModel
+from docsieve.cascade.trained_model import WHOLE, Scored, TrainedModel, TrainedSources
 from docsieve.config.encoder import FineTuneSettings
 from docsieve.config.settings import Settings
-from docsieve.corpus.shards import Corpus
+from docsieve.corpus.shards import UNLABELLED, Corpus
 from docsieve.encoder.bert import encoder_size, is_bert, layers_name
 from docsieve.encoder.stages import int8_ranges, read_tokens, source_encoder, tokenise, weights_key
 from docsieve.encoder.tokens import TokenLists
@@ -28,10 +28,8 @@ from docsieve.text.vocabulary import Vocabulary
 from docsieve.training.counting import read_counts
 from docsieve.training.run import Run
 
-POOL = "unlabelled"
-FEWEST_POOL_TEXTS = 1000
-
-_SPLITS = "train", POOL
+_FEWEST_TEXTS = 1000
+_SPLITS = "train", UNLABELLED
 _HELD_BACK, _MOST_HELD_BACK = 0.2, 3000
 _SUREST = 8  # Beyond this gap in logits, a student has nothing more to learn from a text.
 _LAYERS, _EPOCHS, _MOST_TOKENS = 2, 2, 600_000
@@ -39,7 +37,7 @@ _LAYERS, _EPOCHS, _MOST_TOKENS = 2, 2, 600_000
 
 @dataclass(frozen=True)
 class Students:
-    parts: Parts
+    parts: TrainedSources
     """The model's own sources, and these."""
     rows: np.ndarray
     """Of the pool: those that no student has learned from."""
@@ -51,7 +49,7 @@ def teach_students(model: TrainedModel) -> Students | None:
     """None without enough unlabelled texts."""
     parts, run = model.parts, model.parts.run
     labelled, pool = map(run.corpus.rows, _SPLITS)
-    if pool < FEWEST_POOL_TEXTS:
+    if pool < _FEWEST_TEXTS:
         return None
     scored, whole = parts.score(*_SPLITS), model.mixes[WHOLE]
     held_back = np.arange(min(int(_HELD_BACK * pool), _MOST_HELD_BACK))  # The pool is in the order of a hash.
@@ -77,7 +75,7 @@ def teach_students(model: TrainedModel) -> Students | None:
         files |= _teach_encoder(run, encoder, file)
     names = dict.fromkeys([*parts.names, *(name.partition("/")[0] for name in files)])
     taught = replace(parts, files=parts.files | files, names=tuple(names))
-    return Students(taught, held_back, replace(scored.take(labelled + held_back), splits=(POOL,)))
+    return Students(taught, held_back, replace(scored.take(labelled + held_back), splits=(UNLABELLED,)))
 
 
 def _targets(logits: np.ndarray, several: bool) -> np.ndarray:
@@ -110,7 +108,7 @@ def _fit_ngrams(
 
 
 def _teach_encoder(run: Run, teacher: Location, lessons: Location) -> dict[str, Location]:
-    tokens = [tokenise(run, source_encoder(run), *splits) for splits in (("train", "validation"), (POOL,))]
+    tokens = [tokenise(run, source_encoder(run), *splits) for splits in (("train", "validation"), (UNLABELLED,))]
 
     def build(folder: Location) -> None:
         run.train(

@@ -10,20 +10,32 @@ import pyarrow as pa
 from docsieve.cascade.decision import Decision
 from docsieve.cascade.mix import Fallback, Mix
 from docsieve.cascade.mix_fitting import FittedMix, fit_decision
-from docsieve.cascade.sources import ENCODER, NETWORK, WORDS, Sources
-from docsieve.corpus.shards import pick_rows
+from docsieve.cascade.sources import ENCODER, NETWORK, SPREAD, SPREAD_FILE, WORDS, Sources
+from docsieve.corpus.shards import UNLABELLED, pick_rows
 from docsieve.models.family import FOLDS, Trained
 from docsieve.models.ngrams.cross_validation import cross_validate
 from docsieve.models.ngrams.stages import fit_ngrams
-from docsieve.models.sources import HEADS_FILE, NGRAMS_FOLDER, VOCABULARY_FILE, Batch, Description, EncoderUse
+from docsieve.models.probe.record import PoolRecord
+from docsieve.models.sources import (
+    ENCODER_FOLDER,
+    HEADS_FILE,
+    NGRAMS_FOLDER,
+    VOCABULARY_FILE,
+    Batch,
+    Description,
+    EncoderUse,
+)
+from docsieve.progress import log
 from docsieve.store.arrays import read_arrays
 from docsieve.store.location import Location
 from docsieve.training.run import Run
 
 WHOLE = "exact"
+"""The mix of all the sources, under the name of the option that runs it for every text."""
 LABELLED = "train", "validation"
 
 _HANDFUL, _FAR_LARGER = 8, 20
+_MOST_SPREAD = 40_000  # Finding neighbours takes quadratic time, and so many labels need no help.
 
 
 @dataclass(frozen=True)
@@ -52,7 +64,7 @@ class Calibrated:
 
 
 @dataclass(frozen=True)
-class Parts:
+class TrainedSources:
     """A model's trained sources."""
 
     run: Run
@@ -86,49 +98,85 @@ class Parts:
 
 @dataclass(frozen=True)
 class TrainedModel:
-    parts: Parts
-    """As they gave `held_out`, unless that was cross-validated."""
+    parts: TrainedSources
+    """The sources before any refit on the validation rows."""
     held_out: Scored
     labels: np.ndarray
     """Of the held-out rows."""
     mixes: dict[str, Calibrated]
     """Each source alone, and the `WHOLE`."""
+    pool: PoolRecord | None = None
+    """What unlabelled texts added to a family that does not use them itself."""
 
     @property
     def is_cross_validated(self) -> bool:
         return self.held_out.splits == LABELLED
 
-    @cached_property
-    def final(self) -> Parts:
-        """With the n-grams refitted on the training and validation rows, if those were cut from one file."""
-        run = self.parts.run
-        if WORDS in self.parts.names and run.settings.evidence.refit and run.corpus.validation_was_cut:
-            return replace(self.parts, files=self.parts.files | {NGRAMS_FOLDER: fit_ngrams(run, LABELLED)})
-        return self.parts
-
 
 def train_model(run: Run) -> TrainedModel:
     family = run.settings.family.module("training")
     parts = _with_ngrams(run, family.train(run, family.prepare(run)))
-    held_out = _cross_validated(parts) if parts.trained.out_of_fold else parts.score("validation")
-    labels = np.concatenate([run.corpus.classes(split) for split in held_out.splits])
-    always_one = labels.ndim == 1 or bool(run.corpus.classes("train").any(axis=1).all())
+    model = _calibrate(parts, _cross_validated(parts) if parts.trained.out_of_fold else parts.score("validation"))
+    return _with_spread_labels(model) if run.corpus.rows(UNLABELLED) and NETWORK in parts.names else model
 
-    def calibrated(*names: str) -> Calibrated:
-        fitted = FittedMix.fit({name: held_out.logits[name] for name in names}, labels)
-        if len(names) > 1 and (rarity := _rarity(parts)):
-            fitted = FittedMix(
-                replace(fitted.mix, fallback=Fallback(rarity, mixes[WORDS].mix)),
-                Fallback.blend(rarity, fitted.held_out, mixes[WORDS].held_out),
-            )
-        return Calibrated(fitted.mix, fitted.held_out, fit_decision(fitted.held_out, labels, always_one))
 
-    mixes: dict[str, Calibrated] = {name: calibrated(name) for name in parts.names}
-    mixes[WHOLE] = calibrated(*parts.names) if WORDS in parts.names else mixes[parts.names[0]]
+def refit_ngrams(parts: TrainedSources) -> TrainedSources:
+    """On the training and validation rows, if those were cut from one file. Validation has done its work by now."""
+    run = parts.run
+    if WORDS in parts.names and run.settings.evidence.refit and run.corpus.validation_was_cut:
+        return replace(parts, files=parts.files | {NGRAMS_FOLDER: fit_ngrams(run, LABELLED)})
+    return parts
+
+
+def _calibrate(parts: TrainedSources, held_out: Scored) -> TrainedModel:
+    corpus, logits = parts.run.corpus, held_out.logits
+    labels = np.concatenate([corpus.classes(split) for split in held_out.splits])
+    fits = {name: FittedMix.fit({name: logits[name]}, labels) for name in parts.names}
+    if WORDS not in parts.names:
+        fits[WHOLE] = fits[parts.names[0]]
+    else:
+        whole, words = FittedMix.fit(logits, labels), fits[WORDS]
+        if rarity := _rarity(parts):
+            mix = replace(whole.mix, fallback=Fallback(rarity, words.mix))
+            whole = FittedMix(mix, Fallback.blend(rarity, whole.held_out, words.held_out))
+        fits[WHOLE] = whole
+    always_one = labels.ndim == 1 or bool(corpus.classes("train").any(axis=1).all())
+    mixes = {
+        name: Calibrated(fit.mix, fit.held_out, fit_decision(fit.held_out, labels, always_one))
+        for name, fit in fits.items()
+    }
     return TrainedModel(parts, held_out, labels, mixes)
 
 
-def _with_ngrams(run: Run, trained: Trained) -> Parts:
+def _with_spread_labels(model: TrainedModel) -> TrainedModel:
+    """With one more head in the mix, taught by the labels spread over the pool, unless validation speaks against it."""
+    from docsieve.models.probe.learning import keeps_pool
+    from docsieve.models.probe.on_tuned_encoder import spread_over_pool
+
+    parts, run = model.parts, model.parts.run
+    if not (
+        parts.trained.vectors and WORDS in parts.names and len(model.labels) and run.corpus.rows("train") < _MOST_SPREAD
+    ):
+        log.warning(
+            "The labels are not spread to the unlabelled texts. That takes an encoder, the n-grams, validation rows and under %s training rows.",
+            f"{_MOST_SPREAD:,}",
+        )
+        return model
+    head, record = spread_over_pool(run, parts.files[ENCODER_FOLDER], parts.trained.vectors)
+    taught = replace(parts, files=parts.files | {SPREAD_FILE: head}, names=(*parts.names, SPREAD))
+    other = _calibrate(taught, taught.score("validation"))
+    before, after = (own.mixes[WHOLE].decision.right(own.mixes[WHOLE].held_out, own.labels) for own in (model, other))
+    kept = record.kept and keeps_pool(before, after, model.labels.ndim == 2)
+    scores = float(before.mean()), float(after.mean()) if record.on_topic else None
+    log.info(
+        "The whole model scores %.1f%% with the unlabelled texts and %.1f%% without.",
+        100 * after.mean(),
+        100 * before.mean(),
+    )
+    return replace(other if kept else model, pool=PoolRecord(record.texts, record.on_topic, *scores, kept))
+
+
+def _with_ngrams(run: Run, trained: Trained) -> TrainedSources:
     settings, files = run.settings, dict(trained.files)
     if settings.uses_ngrams:
         files[NGRAMS_FOLDER] = fit_ngrams(run, LABELLED if trained.out_of_fold else ("train",))
@@ -141,10 +189,10 @@ def _with_ngrams(run: Run, trained: Trained) -> Parts:
         words_are_tokens=trained.words_are_tokens,
     )
     present = {NETWORK: trained.network is not None, ENCODER: HEADS_FILE in files, WORDS: settings.uses_ngrams}
-    return Parts(run, trained, description, files, tuple(name for name in present if present[name]))
+    return TrainedSources(run, trained, description, files, tuple(name for name in present if present[name]))
 
 
-def _rarity(parts: Parts) -> dict[int, float]:
+def _rarity(parts: TrainedSources) -> dict[int, float]:
     """For each class with a handful of texts among far larger ones, how far to leave it to the n-grams.
 
     A network that is trained by gradient steps all but never predicts such a class, and would outvote the SVM.
@@ -157,7 +205,7 @@ def _rarity(parts: Parts) -> dict[int, float]:
     return {int(number): round(float(shares[number]), 3) for number in np.flatnonzero(shares)}
 
 
-def _cross_validated(parts: Parts) -> Scored:
+def _cross_validated(parts: TrainedSources) -> Scored:
     corpus, logits = parts.run.corpus, dict(parts.trained.out_of_fold or {})
     batch = parts.sources.batch(pa.concat_arrays([shard.texts() for s in LABELLED for shard in corpus.shards[s]]))
     lengths, unknown = parts.sources.count_words(batch)

@@ -38,6 +38,7 @@ class BatchClassifier:
         self._outputs |= {name: name for name, option in optional.items() if options.get(option)}
 
     def __call__(self, batch: Any) -> Any:
+        batch = pa.table(batch) if isinstance(batch, pa.RecordBatch) else batch
         names = batch.column_names if isinstance(batch, pa.Table) else list(batch)
         if taken := set(self._outputs) & set(names):
             raise DocsieveError(f"The batch already has a column {min(taken)!r}. Pass other names as output_columns.")

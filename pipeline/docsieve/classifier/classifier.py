@@ -106,8 +106,7 @@ class Classifier:
 
     def _classified(self, texts: pa.Array | pa.ChunkedArray) -> Iterator[Classified]:
         texts = texts.cast(pa.large_string())
-        if isinstance(texts, pa.ChunkedArray):
-            texts = texts.chunk(0) if texts.num_chunks == 1 else pa.concat_arrays([strings([]), *texts.chunks])
+        texts = pa.concat_arrays([strings([]), *(texts.chunks if isinstance(texts, pa.ChunkedArray) else [texts])])
         if self._model.threaded:  # One piece is split and tokenised while the network has the other.
             threads = min(pa.cpu_count(), 2)
             size = np.clip(texts.nbytes // threads + 1, *_BYTES_FOR_A_GPU)

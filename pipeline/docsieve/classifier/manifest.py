@@ -23,7 +23,7 @@ from docsieve.store.location import Location
 FORMAT_VERSION = 4
 CONFIG_FILE = "config.json"
 
-_ANSWERING_NOTHING = "profile.json", "seen.safetensors"
+_NOT_IN_THE_ID = "profile.json", "seen.safetensors"
 
 
 class Manifest(Section):
@@ -50,7 +50,7 @@ class Manifest(Section):
     """A record of the training settings. Nothing reads it."""
 
     def with_files(self, files: Mapping[str, Location]) -> Manifest:
-        """And so with an id."""
+        """A copy with these files' digests, and its model id."""
         digests = {name: file_digest(file) for name, file in sorted(files.items())}
         complete = self.model_copy(update={"files": digests, "weights": f"weights-{digest(digests)[:16]}"})
         return complete.model_copy(update={"model_id": _model_id(complete.to_json())})
@@ -93,6 +93,6 @@ def read_manifest(model: Location) -> Manifest:
 
 
 def _model_id(stored: dict[str, Any]) -> str:
-    files = {name: content for name, content in stored["files"].items() if name not in _ANSWERING_NOTHING}
+    files = {name: content for name, content in stored["files"].items() if name not in _NOT_IN_THE_ID}
     deciding = [stored[key] for key in ("labels", "sources", "mix", "decision", "budget")]
     return digest([deciding, stored["columns"].get("text_columns"), files])[:16]

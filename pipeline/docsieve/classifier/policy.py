@@ -14,6 +14,7 @@ from docsieve.classifier.manifest import FORMAT_VERSION, Manifest
 from docsieve.classifier.upgrades import upgrade_cascade
 from docsieve.config.answering import Answering
 from docsieve.errors import DocsieveError
+from docsieve.progress import log
 from docsieve.store.location import Location
 
 FOREIGN_FILE = "foreign.json"
@@ -55,6 +56,8 @@ class Policy:
             )
         budget = manifest.budget if asked.budget is None else asked.budget
         point = None if asked.exact else cascade.within(budget)
+        if budget == NGRAMS_ONLY and not point and not asked.exact:
+            log.warning("This model has no shortcuts, so --budget %g runs all of it.", budget)
         least = None if asked.precision is None else least_certainty(held_out, point, asked.precision)
         return cls(
             cascade if point else Cascade(), budget if point else None, point, least, asked.explain, held_out, foreign

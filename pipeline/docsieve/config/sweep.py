@@ -10,6 +10,7 @@ from typing import Any, Literal
 from pydantic import Field, field_validator
 
 from docsieve.config.base import Section
+from docsieve.config.families import DEFAULT
 from docsieve.config.loading import resolve, validated
 from docsieve.config.settings import Settings
 from docsieve.errors import DocsieveError
@@ -117,7 +118,13 @@ class Sweep(Section):
 
     def config(self, point: Point, seed: int) -> dict[str, Any]:
         """One trial's settings, for `train --config`. Seeds share the first one's encoder unless told otherwise."""
-        return {"encoder.seed": self.seeds[0], **dict(_dotted(self.settings)), **point.values, "seed": seed}
+        return {
+            "model": DEFAULT,
+            "encoder.seed": self.seeds[0],
+            **dict(_dotted(self.settings)),
+            **point.values,
+            "seed": seed,
+        }
 
     def settings_at(self, point: Point, seed: int) -> Settings:
         return resolve(self.config(point, seed))

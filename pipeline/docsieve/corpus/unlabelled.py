@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +15,7 @@ from docsieve.config.settings import Settings
 from docsieve.corpus.cleaning import without_markup
 from docsieve.corpus.files import InputFile
 from docsieve.corpus.labelled_rows import NO_LABEL, check_readable, describe_left_out, group_parts, rejections
+from docsieve.corpus.near_copies import Sketch, group_keys, passage_stride
 from docsieve.corpus.pieces import TASK_BYTES, engine_for, even_pieces, file_identity, piece_bytes
 from docsieve.corpus.reader import Part, read_part
 from docsieve.corpus.shards import UNLABELLED, Corpus, Input, read_shards, write_shard
@@ -67,7 +69,7 @@ def with_unlabelled(
     identities = [*map(file_identity, files)]
     key = [identities, len(unlabelled), corpus.text_key(*SPLITS), settings.data, settings.split.unlabelled]
     build = partial(_build, engine_for(engine, files), corpus, files, len(unlabelled), settings)
-    folder = cache.stage(UNLABELLED, 1, key, build)
+    folder = cache.stage(UNLABELLED, 2, key, build)
 
     index = (folder / "unlabelled.json").read_json()
     inputs = [
@@ -103,13 +105,28 @@ def _build(
             report(done, len(tasks))
     check_readable(sample.rows.total(), sample.left_out, "the unlabelled data", may_be_empty=True)
 
-    texts = sample.table.select(["text"])
+    texts = _without_copies_of_test(sample.table, corpus).select(["text"])
     pieces = even_pieces(
         [texts] if len(texts) else [], piece_bytes(pc.sum(pc.binary_length(texts["text"])).as_py() or 0)
     )
     shards = [write_shard(folder, f"{number:05}.parquet", piece) for number, piece in enumerate(pieces)]
     rows = [sample.rows[file.source] for file in files[:given]]
     (folder / "unlabelled.json").write_json({"shards": shards, "rows": rows, "left_out": sample.left_out})
+
+
+def _without_copies_of_test(sample: pa.Table, corpus: Corpus) -> pa.Table:
+    """A reply that quotes a test text would teach the model that text."""
+    if not (len(sample) and corpus.rows("test")):
+        return sample
+    stride = passage_stride(sample["text"].nbytes + 3 * sum(shard.file.info().size for shard in corpus.shards["test"]))
+    own = (sample["text"][start : start + 2000].combine_chunks() for start in range(0, len(sample), 2000))
+    sketches, lengths = [], []
+    for texts in chain(own, (shard.texts() for shard in corpus.shards["test"])):
+        sketches.append(Sketch.of(texts, stride))
+        lengths.append(pc.binary_length(texts).to_numpy())
+    keys = np.concatenate([sample["hash"].to_numpy(), corpus.column("test", "hash")])
+    groups = group_keys(keys, np.concatenate(lengths), sketches, stride)
+    return sample.filter(~np.isin(groups[: len(sample)], groups[len(sample) :]))
 
 
 def _sample(settings: ReadSettings, most: int, labelled: np.ndarray, training: set[str], parts: list[Part]) -> _Sample:

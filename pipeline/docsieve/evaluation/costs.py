@@ -16,7 +16,7 @@ _SAMPLE_TEXTS = 512
 _SECONDS = 1.0
 
 
-def measure_costs(default: Classifier, corpus: Corpus) -> dict[str, float]:
+def measure_costs(default: Classifier, corpus: Corpus, *, has_exits: bool) -> dict[str, float]:
     """Core-hours for a million documents, without reading and writing files. On a GPU, hours of it."""
     # Of texts that the model has not learned, as it is surer, and so quicker, on those that it has.
     split = next(split for split in reversed(SPLITS) if corpus.rows(split))
@@ -35,7 +35,7 @@ def measure_costs(default: Classifier, corpus: Corpus) -> dict[str, float]:
     costs = {WHOLE: cost(exact)}
     if default.takes_shortcuts:
         costs["default"] = cost(default)
-    if WORDS in exact.manifest.mix.weights:
+    if has_exits:
         costs[WORDS] = cost(Classifier.load(model, budget=100))
     # The network on top of the encoder costs under a hundredth of it.
     return costs | dict.fromkeys((NETWORK, ENCODER), max(costs[WHOLE] - costs.get(WORDS, 0), 0))

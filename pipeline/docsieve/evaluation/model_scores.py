@@ -4,12 +4,13 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from docsieve.cascade.selection import Choices
-from docsieve.cascade.trained_model import WHOLE, TrainedModel
+from docsieve.cascade.trained_model import WHOLE, TrainedModel, TrainedSources
 from docsieve.classifier.classifier import Classifier
 from docsieve.corpus.shards import Shard
 from docsieve.corpus.splits import SPLITS
@@ -23,16 +24,22 @@ from docsieve.store.location import Location
 from docsieve.training.run import Run
 
 
-def measure_model(model: TrainedModel, choices: Choices, saved: Location, started: float) -> TrainingResult:
+def measure_model(
+    model: TrainedModel, final: TrainedSources, choices: Choices, saved: Location, started: float
+) -> TrainingResult:
     """`saved` is a copy of the model's folder, and `started` the `time.monotonic` at which training began."""
     run, classifier = model.parts.run, Classifier.load(saved)
-    scores = {"validation": held_out_scores(model), "test": scores_on_test(model)}
+    scores = {"validation": held_out_scores(model), "test": scores_on_test(model, final)}
     if scores["test"] and classifier.takes_shortcuts:
         scores["test"]["default"] = _default_on_test(run, saved)
     if test := scores["test"].get("default", scores["test"].get(WHOLE)):
         warn_of_unseen_labels(test)
-    costs = measure_costs(classifier, run.corpus) if run.settings.report.costs else {}
-    diagnostics = model.parts.trained.diagnostics()
+    costs = (
+        measure_costs(classifier, run.corpus, has_exits=run.settings.cascade.enabled and run.settings.uses_ngrams)
+        if run.settings.report.costs
+        else {}
+    )
+    diagnostics: dict[str, Any] = {"unlabelled": model.pool} | model.parts.trained.diagnostics()
     if run.settings.report.graph and "graph" not in diagnostics:
         log.warning("report.graph describes PaSIG's graph, which %s does not have.", run.settings.model)
     return TrainingResult(
@@ -64,9 +71,9 @@ def held_out_scores(model: TrainedModel) -> dict[str, Metrics]:
     return _scores(model, model.held_out.splits, {name: own.held_out for name, own in model.mixes.items()})
 
 
-def scores_on_test(model: TrainedModel) -> dict[str, Metrics]:
-    """Empty without a test split."""
-    logits = model.final.score("test").logits
+def scores_on_test(model: TrainedModel, final: TrainedSources) -> dict[str, Metrics]:
+    """`final` are the sources as they are saved. Empty without a test split."""
+    logits = final.score("test").logits
     return _scores(model, ["test"], {name: own.mix(logits) for name, own in model.mixes.items()})
 
 

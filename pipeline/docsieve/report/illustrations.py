@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from docsieve.cascade.sources import NETWORK, WORDS
-from docsieve.cascade.trained_model import TrainedModel
+from docsieve.cascade.trained_model import TrainedSources
 from docsieve.corpus.shards import sample_rows
 from docsieve.models.ngrams.explain import strongest_words
 from docsieve.models.ngrams.prediction import NgramSource
@@ -18,9 +18,9 @@ _WORDS_FOR_A_CLASS = 10
 _SAMPLE_TEXTS, _SAMPLE_CHARACTERS = 10_000, 1000
 
 
-def plot_of(model: TrainedModel) -> Plot | None:
+def plot_of(parts: TrainedSources) -> Plot | None:
     """Call it once training is over, since it reads the test split."""
-    parts, corpus, settings = model.final, model.parts.run.corpus, model.parts.run.settings
+    corpus, settings = parts.run.corpus, parts.run.settings
     split = "test" if corpus.rows("test") else "validation"
     if not settings.report.tsne:
         return None
@@ -36,9 +36,9 @@ def plot_of(model: TrainedModel) -> Plot | None:
         return tsne_plot(vectors, labels, len(rows), settings.seed)
 
 
-def class_words(model: TrainedModel) -> dict[str, list[str]]:
+def class_words(parts: TrainedSources) -> dict[str, list[str]]:
     """Only words that many training texts share, or that are whole words of the encoder's own vocabulary."""
-    sources, corpus = model.final.sources, model.parts.run.corpus
+    sources, corpus = parts.sources, parts.run.corpus
     if not isinstance(ngrams := sources.by_name.get(WORDS), NgramSource):
         return {}
     texts = corpus.texts("train", sample_rows(corpus.rows("train"), _SAMPLE_TEXTS))

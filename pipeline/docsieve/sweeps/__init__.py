@@ -1,1 +1,1 @@
-"""Which trials a sweep runs, what it keeps of them, and how it ranks them. `stages.tuning` runs them on Ray Tune."""
+"""What a sweep tries, what it has found, and how that is ranked. `engine/ray/tuning.py` runs the trials."""

@@ -1,6 +1,7 @@
 """Points in order of their validation scores. Test scores are carried along and never compared."""
 
 import json
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean, stdev
@@ -71,7 +72,7 @@ def summarise(sweep: Sweep, evaluation: Evaluation, data: list[str]) -> Standing
         means = {name: [fmean(one[name] for one in row) for row in scores] for name in SCORES}
         return {name: Spread(fmean(all_), stdev(all_) if len(all_) > 1 else None) for name, all_ in means.items()}
 
-    brier = fmean(result.brier or 0.0 for row in by_seed for result in row)
+    brier = fmean(math.inf if result.brier is None else result.brier for row in by_seed for result in row)
     return Standing(evaluation.point, spreads("validation"), spreads("test"), brier)
 
 

@@ -4,7 +4,7 @@ import socket
 import time
 from typing import Any
 
-from docsieve.cascade.trained_model import WHOLE, train_model
+from docsieve.cascade.trained_model import WHOLE, refit_ngrams, train_model
 from docsieve.engine.local import LocalEngine
 from docsieve.engine.trials import Result, Watch
 from docsieve.errors import DocsieveError
@@ -52,7 +52,7 @@ def _train(run: Run, tested: bool, watch: Watch) -> Result:
     return Result(
         "finished",
         validation=_scores(held_out_scores(model)),
-        test=_scores(scores_on_test(model) if tested else {}),
+        test=_scores(scores_on_test(model, refit_ngrams(model.parts)) if tested else {}),
         brier=history["epochs"][history["best_epoch"] - 1]["brier"] if history["epochs"] else None,
         epochs=len(history["epochs"]),
         seconds=time.monotonic() - started,

@@ -15,9 +15,18 @@ MASKS = "00000", "0at0"
 
 _NUMBER, _ADDRESS = (np.array([*map(ord, mask)], np.uint32) for mask in MASKS)
 _LONG_RUN, _LONG_GROUPS = 5, 7  # Digits in one run, and in groups such as 555-0134 or 4111 1111 1111 1111.
-_IN_ADDRESS = np.array([chr(code).isalnum() or chr(code) in "._%+-'" for code in range(128)])
-_BETWEEN_GROUPS = np.array([chr(code) in " -./" for code in range(128)])
-_SPACE, _AT, _ZERO, _NINE = map(ord, " @09")
+_DIGIT, _IN_ADDRESS, _BETWEEN_GROUPS = 1, 2, 4
+_SPACE, _AT = map(ord, " @")
+
+
+def _kind(character: str) -> int:
+    """A letter of a script without spaces is no part of an address, or the whole sentence around it would be."""
+    in_address = (character.isalnum() and character < "\u0e00") or character in "._%+-'"
+    between = character in " -./" or "\u2010" <= character <= "\u2015"
+    return _DIGIT * character.isdecimal() | _IN_ADDRESS * in_address | _BETWEEN_GROUPS * between
+
+
+_KINDS = np.array([_kind(chr(code)) for code in range(0x2016)], np.uint8)
 
 
 @dataclass(frozen=True)
@@ -32,6 +41,7 @@ class Characters:
         _, offset_buffer, data = (texts := texts.cast(pa.large_string())).buffers()
         offsets = np.frombuffer(offset_buffer or bytes(8), np.int64)[texts.offset : texts.offset + len(texts) + 1]
         utf8 = np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]]
+        assert len(utf8) == offsets[-1] - offsets[0]  # The kernels do not check bounds.
         if utf8.max(initial=0) < 128:
             return cls(utf8.astype(np.uint32), offsets - offsets[0])
         codes = np.frombuffer(str(utf8.data, "utf-8").encode("utf-32-le"), np.uint32).copy()
@@ -40,6 +50,7 @@ class Characters:
     @classmethod
     def normalised(cls, texts: pa.Array) -> Characters:
         """In NFKC and lower case."""
+        texts = pa.concat_arrays([texts])  # Arrow's case kernels give wrong offsets unless the first is 0.
         lower, others = pc.ascii_lower(texts), pc.invert(pc.string_is_ascii(texts))
         if others.true_count:
             lower = pc.replace_with_mask(lower, others, pc.utf8_lower(pc.utf8_normalize(texts.filter(others), "NFKC")))
@@ -73,12 +84,12 @@ def _mask(codes: np.ndarray, offsets: np.ndarray) -> None:
                 if start < at < stop - 2:
                     _overwrite(codes, start, stop, _ADDRESS)
                     at, earliest = stop - 1, stop
-            elif _ZERO <= codes[at] <= _NINE:
+            elif _is(_DIGIT, codes[at]):
                 start, digits, run, longest = at, 0, 0, 0
                 while at < end:
-                    if _ZERO <= codes[at] <= _NINE:
+                    if _is(_DIGIT, codes[at]):
                         digits, run, longest = digits + 1, run + 1, max(longest, run + 1)
-                    elif at + 1 < end and _is(_BETWEEN_GROUPS, codes[at]) and _ZERO <= codes[at + 1] <= _NINE:
+                    elif at + 1 < end and _is(_BETWEEN_GROUPS, codes[at]) and _is(_DIGIT, codes[at + 1]):
                         run = 0
                     else:
                         break
@@ -91,8 +102,8 @@ def _mask(codes: np.ndarray, offsets: np.ndarray) -> None:
 
 
 @inlined
-def _is(table: np.ndarray, code: np.uint32) -> bool:
-    return bool(code < 128 and table[code])
+def _is(kind: int, code: np.uint32) -> bool:
+    return bool(code < len(_KINDS) and _KINDS[code] & kind)
 
 
 @inlined

@@ -22,7 +22,7 @@ class Terms:
     """What a vocabulary is of."""
 
     key: Any = "words"
-    """Names the other two and their version, for the cache."""
+    """The cache key for `split` and `count`."""
     split: Splitter = split_words
     count: Callable[[Words], pa.Table] = count_words
 
@@ -46,7 +46,7 @@ def build_vocabulary(
         (folder / "counts").remove()
 
     inputs = [run.corpus.text_key(*splits), terms.key, min_count, max_words, stop_words]
-    return run.cache.stage("vocabulary", 2, inputs, build) / "spelled.parquet"
+    return run.cache.stage("vocabulary", 3, inputs, build) / "spelled.parquet"
 
 
 def without_spellings(vocabulary: Location) -> Location:

@@ -12,7 +12,7 @@ from docsieve.cascade.foreign import Answers, ForeignTest
 from docsieve.cascade.selection import best_model
 from docsieve.cascade.shortcuts import Shortcuts, fit_shortcuts
 from docsieve.cascade.sources import WORDS
-from docsieve.cascade.trained_model import WHOLE, TrainedModel
+from docsieve.cascade.trained_model import WHOLE, TrainedModel, refit_ngrams
 from docsieve.classifier.manifest import Manifest
 from docsieve.classifier.policy import FOREIGN_FILE
 from docsieve.classifier.versions import PROVENANCE_FILE, check_replaceable, live_metrics, write_model
@@ -51,15 +51,16 @@ def train(data: TrainingData, out: Location, settings: Settings, options: RunOpt
 
         model, choices = best_model(Run(engine, cache, settings, corpus))
         shortcuts = fit_shortcuts(model)
-        files = dict(_each_file(model.final.files | _write_calibration(model, shortcuts, scratch)))
+        final = refit_ngrams(model.parts)
+        files = dict(_each_file(final.files | _write_calibration(model, shortcuts, scratch)))
         files[SEEN_FILE] = write_seen(cache, corpus)
         manifest = _describe(model).with_files(files)
 
         # Everything is fitted. Only now is the test split read, through a copy of the model as users will load it.
         write_model(scratch / "model", manifest, files, {})
-        result = measure_model(model, choices, scratch / "model", started)
+        result = measure_model(model, final, choices, scratch / "model", started)
         page = render_model_page(
-            result, model.parts.run.settings, plot_of(model), shortcuts.cascade, class_words(model), live_metrics(out)
+            result, model.parts.run.settings, plot_of(final), shortcuts.cascade, class_words(final), live_metrics(out)
         )
         beside = {"metrics.json": json.dumps(asdict(result), indent=2) + "\n", "report.html": page}
         write_model(
@@ -104,7 +105,7 @@ def _describe(model: TrainedModel) -> Manifest:
     record = json.loads(run.settings.model_dump_json(), object_hook=_without_secrets)
     return Manifest(
         labels=run.corpus.labels,
-        sources=model.final.description,
+        sources=model.parts.description,
         mix=whole.mix,
         decision=whole.decision,
         budget=run.settings.cascade.budget,

@@ -32,17 +32,18 @@ class WordPairs:
 
 
 def common_pairs(
-    parts: Iterable[pa.Table], window: int, min_count: int, limit: int
+    parts: Iterable[pa.Table], window: int, min_count: int, limit: int, words: float = np.inf
 ) -> tuple[WordPairs, NDArray[np.float32]]:
     """The `limit` commonest pairs that are joined in at least `min_count` graphs, and each table row's PPMI.
 
+    Only the first `words` word ids count. Those are the ones that different texts share, and not just copies.
     PMI is log(n(i, j) * n / (n(i) * n(j))), where n counts edges. The shared rows have 0.
     """
     joined = np.concatenate([_keys(graphs, once=True) for graphs in parts])
     keys, counts = np.unique(joined, return_counts=True)
     ends = np.stack([keys >> 32, keys & 0xFFFFFFFF])
     edges_of_word = np.bincount(ends.ravel(), np.tile(counts, 2))
-    kept = np.flatnonzero(counts >= min_count)
+    kept = np.flatnonzero((counts >= min_count) & (ends[1] < words))
     kept = np.sort(kept[np.argsort(-counts[kept], kind="stable")[:limit]])
     pmi = np.log(counts[kept] * edges_of_word.sum() / edges_of_word[ends[:, kept]].prod(axis=0))
     return WordPairs(window, keys[kept]), np.append(np.zeros(window), pmi.clip(min=0)).astype(np.float32)

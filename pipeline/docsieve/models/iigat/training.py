@@ -75,7 +75,7 @@ def train(run: Run, inputs: DocumentGraphs) -> Trained:
         run.train("Training the graph network", partial(_train, folder, inputs, settings))
 
     trained = run.cache.stage(
-        "iigat", 3, [inputs.graphs.name, settings.iigat, settings.seed, settings.uses_ngrams], build
+        "iigat", 4, [inputs.graphs.name, settings.iigat, settings.seed, settings.uses_ngrams], build
     )
     files = [
         without_spellings(inputs.vocabulary),
@@ -99,7 +99,8 @@ def load_training(inputs: DocumentGraphs, settings: Settings) -> tuple[IigatTrai
         yield SCHEMA.empty_table()
         yield from ((inputs.graphs / shard.name).read_table() for shard in shards)
 
-    pairs, ppmi = common_pairs(read(corpus.shards["train"]), own.window, own.pair_min_count, own.max_pairs)
+    shared = len(Vocabulary.read(inputs.vocabulary))  # The lexicon lists these words first.
+    pairs, ppmi = common_pairs(read(corpus.shards["train"]), own.window, own.pair_min_count, own.max_pairs, shared)
     train, validation = (
         (pa.concat_tables(map(pairs.with_rows, read(corpus.shards[split]))).combine_chunks(), corpus.classes(split))
         for split in ("train", "validation")

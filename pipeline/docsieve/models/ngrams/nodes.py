@@ -44,7 +44,7 @@ class Ngrams:
     @classmethod
     def of(cls, words: Words, *, pairs: bool, parts: Parts) -> Ngrams:
         spans = words.hashes, words.offsets, words.codes, words.starts, words.ends
-        return cls(words, *_spell(*spans, pairs, parts == "stems", parts == "grams"))
+        return cls(words, *_hash_ngrams(*spans, pairs, parts == "stems", parts == "grams"))
 
     @property
     def positions(self) -> np.ndarray:
@@ -83,7 +83,7 @@ class NgramCounter:
 
 
 @kernel
-def _spell(
+def _hash_ngrams(
     words: np.ndarray,
     texts: np.ndarray,
     codes: np.ndarray,
