@@ -45,6 +45,7 @@ class Draw:
     each: int | None
     number: int
     out: Path
+    exact: bool
 
     @cached_property
     def rows(self):
@@ -62,7 +63,7 @@ class Draw:
 
     @property
     def folder(self):
-        return self.out / f"{self.corpus.name}-{self.each or 'all'}-{self.number}"
+        return self.out / f"{self.corpus.name}-{self.each or 'all'}-{self.number}{'-exact' * self.exact}"
 
     def write(self, name, table):
         (file := self.folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -88,7 +89,8 @@ class Draw:
         def measure():
             data = self.write(f"{name}-data/train.parquet", self.rows.filter(chosen)).parent
             shutil.copyfile(self.corpus / "test.parquet", data / "test.parquet")
-            docsieve.train(data, self.folder / name, unlabelled=unlabelled, engine="local", set=NO_EXTRAS)
+            settings = NO_EXTRAS | {"cascade.enabled": not self.exact}
+            docsieve.train(data, self.folder / name, unlabelled=unlabelled, engine="local", set=settings)
             metrics = json.loads((self.folder / name / "metrics.json").read_text())
             parts = {part: 100 * scores["accuracy"] for part, scores in metrics["parts"].items()}
             return {
@@ -194,7 +196,8 @@ def main():
     parser.add_argument("table", choices=tables)
     parser.add_argument("corpora", nargs="+", metavar="CORPUS:K")
     parser.add_argument("--out", type=Path, default=Path("out/few-labels"))
-    parser.add_argument("--draws", type=int, default=3)
+    parser.add_argument("--draws", type=int, nargs="+", default=[0, 1, 2])
+    parser.add_argument("--exact", action="store_true", help="fit no shortcuts or students, which halves the work")
     parser.add_argument("--pools", nargs="+", default=["none", "own"], help="none, own, or another corpus's folder")
     parser.add_argument("--cores", type=int, help="for what is timed")
     parser.add_argument("--model", help="for `other`, one that is trained already")
@@ -203,7 +206,7 @@ def main():
     args = parser.parse_args()
     for corpus, _, sizes in (given.rpartition(":") for given in args.corpora):
         for each in (None if size == "all" else int(size) for size in sizes.split(",")):
-            draws = [Draw(Path(corpus), each, number, args.out) for number in range(args.draws if each else 1)]
+            draws = [Draw(Path(corpus), each, number, args.out, args.exact) for number in (args.draws if each else [0])]
             found = [dict(tables[args.table](draw, args)) for draw in draws]
             for row in found[0]:
                 shared = [name for name in found[0][row] if all(name in own[row] for own in found)]

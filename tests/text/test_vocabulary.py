@@ -36,7 +36,7 @@ def spelled(values, rules=WordRules()):  # noqa: B008
         ("to Ann.Lee+1@mail.example.org, 123456@qq.com", ["to", "0at0", "0at0"]),
         ("card 4111 1111 1111 1111, DE89370400440532013000", ["card", "00000", "de00000"]),
         ("ring 555-0134 or \uff11\uff12\uff13\uff14\uff15", ["ring", "00000", "or", "00000"]),
-        ("jos\u00e9@m\u00fcller.de 4111\u20131111 \u0661\u0662\u0663\u0664\u0665", ["0at0", "00000", "00000"]),
+        ("jos\u00e9@m\u00fcller.de 4111\u20131111, \u0661\u0662\u0663\u0664\u0665", ["0at0", "00000", "00000"]),
         ("\u8bf7\u53d1a.b@c.cn\u8c22", ["\u8bf7", "\u53d1", "0at0", "\u8c22"]),
         ("error 404 in 2027, 3.5 @ home", ["error", "404", "in", "2027", "3", "5", "home"]),
     ],

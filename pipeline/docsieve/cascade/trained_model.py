@@ -158,7 +158,8 @@ def _with_spread_labels(model: TrainedModel) -> TrainedModel:
         parts.trained.vectors and WORDS in parts.names and len(model.labels) and run.corpus.rows("train") < _MOST_SPREAD
     ):
         log.warning(
-            "The labels are not spread to the unlabelled texts. That takes an encoder, the n-grams, validation rows and under %s training rows.",
+            "The labels are not spread to the unlabelled texts. "
+            "That takes an encoder, the n-grams, validation rows and under %s training rows.",
             f"{_MOST_SPREAD:,}",
         )
         return model
