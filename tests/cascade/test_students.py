@@ -48,10 +48,10 @@ def test_unlabelled_texts_teach_students_that_agree_with_the_whole_model(cache, 
     assert (exact.max(axis=1) - exact[range(400), default.probabilities(texts).argmax(axis=1)]).mean() < 0.01
 
 
-def test_a_rare_class_takes_its_probability_from_the_fallback_and_the_others_keep_their_odds():
-    logits = {"network": np.log([[0.6, 0.3, 0.1]]), "words": np.log([[0.1, 0.1, 0.8]])}
+def test_a_rare_class_takes_its_odds_from_the_fallback_and_the_others_keep_theirs():
+    logits = {"network": np.log([[0.6, 0.3, 0.1]]), "words": np.log([[0.1, 0.3, 0.6]])}
     mix = Mix({"network": 1}, fallback=Fallback({2: 1}, Mix({"words": 1})))
-    np.testing.assert_allclose(softmax(mix(logits)), [[0.2 * 2 / 3, 0.2 / 3, 0.8]])
+    assert softmax(mix(logits))[0] == pytest.approx(np.array([1, 0.5, 2]) / 3.5)
 
 
 def test_a_class_of_two_texts_beside_large_ones_is_found_as_often_as_its_ngrams_find_it(encoder, cache, tmp_path):

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from docsieve.cascade.decision import softmax
-
 
 @dataclass(frozen=True)
 class Mix:
@@ -27,19 +25,18 @@ class Mix:
 
 @dataclass(frozen=True)
 class Fallback:
-    """Some classes take their probability from another mix, and the others share what is left as before."""
+    """Some classes take their odds against the best of the other classes from another mix."""
 
     shares: dict[int, float]
-    """By class: how much of its probability comes from `mix`."""
+    """By class: how much of its log odds comes from `mix`."""
     mix: Mix
 
     @staticmethod
     def blend(shares: Mapping[int, float], logits: np.ndarray, others: np.ndarray) -> np.ndarray:
         weights = np.zeros(logits.shape[1], logits.dtype)
         weights[list(shares)] = list(shares.values())
-        taken, kept = weights * softmax(others), (1 - weights) * softmax(logits) + 1e-30
-        left = np.maximum(1 - taken.sum(axis=1, keepdims=True), 0) / kept.sum(axis=1, keepdims=True)
-        return np.log(taken + left * kept + 1e-30)
+        kept, taken = (own - own[:, weights == 0].max(axis=1, keepdims=True) for own in (logits, others))
+        return (1 - weights) * kept + weights * taken
 
 
 def bend(gaps: np.ndarray, power: float) -> np.ndarray:

@@ -31,7 +31,7 @@ _BYTE_ORDER_MARKS = {
 _NOT_ASCII = re.compile("[^\0-\x7f]")
 _WESTERN = re.compile("[\x80-\u02ff\u2010-\u2122]")  # All that cp1252 and its kin add to ASCII.
 
-codecs.register_error("docsieve", lambda error: (UNDECODED, error.end))  # type: ignore[attr-defined]
+codecs.register_error("docsieve", lambda error: (UNDECODED, error.end))
 
 
 def decode(line: bytes) -> str:

@@ -40,8 +40,8 @@ class FineTuning:
         self.settings, self.pooling, self.seed = settings.finetune, settings.encoder.pooling, settings.seed
         self.encoder = encoder
         self.layers = exit_layers(encoder.depth) if self.settings.exit_weight else (encoder.depth,)
-        self.linears = nn.ModuleList(nn.Linear(encoder.width, classes) for _ in self.layers).to(encoder.device)
-        self.model = nn.ModuleList([self.encoder, self.linears])
+        self.linears = [nn.Linear(encoder.width, classes).to(encoder.device) for _ in self.layers]
+        self.model = nn.ModuleList([self.encoder, nn.ModuleList(self.linears)])
         self.tokens, self.labels = train
         self.validation_tokens, self.validation_labels = validation
         if self.settings.window:
@@ -59,7 +59,7 @@ class FineTuning:
             self._start_heads()
         groups = [
             {"params": [weight for weight in self.encoder.parameters() if weight.requires_grad], "lr": rate},
-            {"params": list(self.linears.parameters()), "lr": max(rate, _HEAD_RATE) if settings.quick_heads else rate},
+            {"params": list(self.model[1].parameters()), "lr": max(rate, _HEAD_RATE) if settings.quick_heads else rate},
         ]
         plan = Plan(
             settings.epochs_for(len(self.labels)),

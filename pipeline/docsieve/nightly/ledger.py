@@ -9,7 +9,7 @@ import hashlib
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -39,6 +39,11 @@ class Entry:
     """Of the published rejected rows, when they were last found whole."""
     returned: int | None = None
     """While the input is not listed: a bit for each text of its sample that has turned up in a newer file."""
+
+    @classmethod
+    def from_json(cls, record: dict[str, Any], *rest: Any) -> Entry:
+        fields: list[Any] = [tuple(own) if isinstance(own, list) else own for own in rest]
+        return cls(Record.from_json(record), *fields)
 
     def settle(self, standing: Standing) -> None:
         self.standing = standing
@@ -140,10 +145,7 @@ class Ledger:
             if (checksum or stored["format"] > 1) and checksum != _checksum(content.partition(b",")[2]):
                 raise ValueError("wrong checksum")
             entries = {
-                record["origin"]["source"]: Entry(
-                    Record.from_json(record), standing, *(tuple(own) if isinstance(own, list) else own for own in rest)
-                )
-                for record, standing, *rest in stored["entries"]
+                record["origin"]["source"]: Entry.from_json(record, *rest) for record, *rest in stored["entries"]
             }
             setup = Setup(**stored["setup"])
             return cls(output, setup, stored["reclassify"], stored.get("searched_until", ""), entries, checksum)
@@ -176,8 +178,8 @@ class Ledger:
             source = record.origin.source
             if name != file_name(source):
                 raise DocsieveError(f"{self.output.predictions / name} is a copy or was renamed. Move it away.")
-            entry = noted.get(source)
-            if entry and entry.record.origin.run == record.origin.run:  # The file was widened, or OUT was copied.
+            if source in noted and noted[source].record.origin.run == record.origin.run:
+                entry = noted[source]  # The file was widened, or OUT was copied.
                 entry.record, entry.listed = replace(entry.record, columns=record.columns), listed[name]
             else:
                 entry = Entry(record, listed=listed[name])
