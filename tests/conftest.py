@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import toy
+from docsieve.encoder.runtimes import has_gpu
 from docsieve.engine.ray.session import private_environment
 
 # Before anything imports Ray or Arrow's S3 client: whatever the tests start stays on loopback and asks nothing.
@@ -14,6 +15,11 @@ os.environ.update(private_environment(Path(_HOME.name)), AWS_EC2_METADATA_DISABL
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # Threads that spin starve the many processes that tests start.
 for name in ("RAY_ADDRESS", "DOCSIEVE_CACHE", "XDG_CACHE_HOME"):
     os.environ.pop(name, None)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cpu") and has_gpu():
+        pytest.skip("a GPU is in use")
 
 
 @pytest.fixture(autouse=True)

@@ -27,7 +27,8 @@ def layer(module, a, h, t):
 
 
 def forward(network, a, features, words):
-    h, t = torch.from_numpy(features), (torch.arange(len(a)) >= words).float()[:, None]
+    device, texts = next(network.parameters()).device, torch.arange(len(a)) >= words
+    a, h, t = (tensor.to(device) for tensor in (a, torch.from_numpy(features), texts.float()[:, None]))
     for number, module in enumerate(network.layers):
         h = layer(module, a, h.relu() if number else h, t)
     return h

@@ -93,7 +93,7 @@ def _outcome(args: Namespace) -> Outcome:
     try:
         outcome: Outcome = args.command.run(args)
     except ModuleNotFoundError as error:
-        require_full_install(f"This command uses {error.name}, and so")
+        require_full_install(f"This command uses {error.name}, and so", (str(error.name).partition(".")[0],))
         raise
     return outcome
 

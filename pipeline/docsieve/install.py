@@ -5,14 +5,16 @@ from importlib.util import find_spec
 
 from docsieve.errors import DocsieveError
 
-
-def has_full_install() -> bool:
-    return all(find_spec(name) for name in ("torch", "ray"))
+TORCH, RAY = ("torch", "transformers"), ("ray",)
 
 
-def require_full_install(purpose: str) -> None:
-    """Raise a DocsieveError that says what to install. `purpose` begins its sentence, as in "This model"."""
-    if not has_full_install():
+def has_libraries(names: tuple[str, ...]) -> bool:
+    return all(map(find_spec, names))
+
+
+def require_full_install(purpose: str, libraries: tuple[str, ...] = TORCH) -> None:
+    """Say what to install if `libraries` are missing. `purpose` begins that sentence, as in "This model"."""
+    if not has_libraries(libraries):
         raise DocsieveError(
             f"{purpose} needs the full install of docsieve, with PyTorch and Ray. Run `pip uninstall docsieve-lite`, "
             "then `pip install .` in a checkout, or install docsieve's git URL without #subdirectory=lite."

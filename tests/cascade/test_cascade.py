@@ -145,6 +145,7 @@ def test_iigat_and_a_frozen_encoder_take_shortcuts_too(changes, hard_corpus, enc
     assert result.test.accuracy == (labels_of(tmp_path) == TRUTH).mean() > result.parts["exact"].accuracy - 0.01
 
 
+@pytest.mark.cpu
 def test_nothing_of_the_test_split_reaches_a_threshold(encoder, tmp_path):
     for seed in (2, 3):
         splits = {"train": toy.hard_rows(200), "validation": toy.hard_rows(150, 1), "test": toy.hard_rows(50, seed)}
@@ -175,6 +176,7 @@ def test_exact_and_default_results_are_not_mixed_unasked_and_neither_is_drift(
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("options", "expected"), [("exact=True", {"onnxruntime"}), ("budget=100", set())])
+@pytest.mark.cpu
 def test_predicting_imports_nothing_that_only_training_needs(options, expected, cascade_model):
     script = (
         f"import sys, docsieve; docsieve.Classifier.load(sys.argv[1], {options}).predict(['a']); print(*sys.modules)"

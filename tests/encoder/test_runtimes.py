@@ -107,8 +107,8 @@ def test_without_torch_another_architecture_names_the_full_install(tmp_path, mon
 
 def test_mpnets_attention_bias_equals_transformers_at_every_distance(tmp_path):
     folder = write(tmp_path, "mpnet")
-    expected = Encoder(folder).model.encoder.compute_position_bias(torch.zeros(1, 300, 32))
-    np.testing.assert_array_equal(Bert.read(folder).attention_bias(300), expected.detach().cpu())
+    expected = Encoder(folder).model.cpu().encoder.compute_position_bias(torch.zeros(1, 300, 32))
+    np.testing.assert_array_equal(Bert.read(folder).attention_bias(300), expected.detach())
 
 
 def test_threads_may_be_the_first_to_use_an_encoder_whose_folder_is_gone(tmp_path):

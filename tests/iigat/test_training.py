@@ -82,7 +82,7 @@ def test_a_prediction_depends_on_its_text_alone(train):
 def test_a_long_text_is_read_up_to_the_limit_and_counted_whole(train):
     _, classifier = train(iigat__max_tokens=20)
     short, long = classifier.classify(pa.array(["refund " * 20, "refund " * 20 + "parcel zzzz " * 500])).to_pylist()
-    assert long == {**short, "length": 1020, "unknown_words": 500}
+    assert long == {**short, "length": 1020, "unknown_words": 500, "foreign": True}
 
 
 def test_a_saved_model_knows_words_that_training_never_saw_and_needs_no_other_file(train, vectors, tmp_path):
@@ -97,6 +97,7 @@ def test_a_saved_model_knows_words_that_training_never_saw_and_needs_no_other_fi
     assert {file.suffix for file in (tmp_path / "out").rglob("*.*")} == {".json", ".html", ".parquet", ".safetensors"}
 
 
+@pytest.mark.cpu
 def test_the_test_split_changes_nothing_in_the_model(train, tmp_path):
     other = [{**row, "text": f"{row['text']} secret bill", "label": "login"} for row in toy.rows(40, seed=2)]
     data = toy.write_corpus(tmp_path / "data", train=toy.rows(300), test=other)

@@ -34,7 +34,8 @@ def problem(**changes):
 
 def assert_same_loss_and_gradients(task, rows, expected_logits):
     weights = list(task.model.parameters())
-    expected = torch.nn.functional.cross_entropy(expected_logits, torch.from_numpy(task.labels[rows]), reduction="sum")
+    labels = torch.as_tensor(task.labels[rows], device=expected_logits.device)
+    expected = torch.nn.functional.cross_entropy(expected_logits, labels, reduction="sum")
     (found,) = task.losses(rows, seed=1)
     torch.testing.assert_close(found, expected)
     torch.testing.assert_close(*(torch.autograd.grad(x, weights) for x in (found, expected)), atol=1e-4, rtol=1e-4)
@@ -57,7 +58,7 @@ def test_cached_inference_equals_the_full_forward_pass_of_equation_13(layer, dep
     torch.testing.assert_close(task.validation_logits(np.arange(UNSEEN)), expected, atol=1e-4, rtol=1e-4)
     task.write(file := Location.of(tmp_path / "network"))
     in_numpy = CachedPaSIG.read(file, task.cached().description).states(task.validation.features, task.validation.edges)
-    np.testing.assert_allclose(in_numpy, expected.detach(), atol=1e-4, rtol=1e-4)
+    np.testing.assert_allclose(in_numpy, expected.detach().cpu(), atol=1e-4, rtol=1e-4)
 
 
 def test_sampling_more_neighbours_than_there_are_gives_the_whole_graph():

@@ -26,6 +26,7 @@ def stages(cache):
 
 
 @both_models
+@pytest.mark.cpu
 def test_replacing_the_test_texts_and_labels_changes_no_saved_weight(kind, corpus, encoder, tmp_path):
     other = [{**row, "text": f"{row['text']} zebra zebra", "label": "BILLING"} for row in toy.rows(200, seed=5)]
     other[0]["label"] = "never seen"
@@ -97,6 +98,7 @@ def test_divergence_is_named(epochs, corpus, encoder, cache, tmp_path):
 
 
 @pytest.mark.parametrize("step", [20, 45])  # In the second epoch of fine-tuning, and in the graph network's training.
+@pytest.mark.cpu
 def test_a_killed_run_goes_on_from_its_checkpoint_to_the_same_model(
     step, model, corpus, encoder, tmp_path, monkeypatch
 ):

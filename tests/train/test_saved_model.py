@@ -126,6 +126,7 @@ def test_an_older_model_that_was_edited_loses_its_id(edit, tmp_path):
     assert Classifier.load(copy).manifest.model_id != config["model_id"]
 
 
+@pytest.mark.cpu
 def test_the_id_covers_nothing_that_leaves_the_answers_alone(model, corpus, encoder, cache, tmp_path):
     elsewhere = shutil.copytree(encoder, tmp_path / "moved" / encoder.name)
     result = toy.train(corpus, tmp_path / "model", elsewhere, cache, iigat__depth=9, gnn__k2=7, gnn__patience=31)

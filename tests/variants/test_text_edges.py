@@ -129,6 +129,7 @@ def test_fine_tuning_raises_the_hit_rate_and_the_model_holds_no_text(corpus, enc
     assert not any(row["text"].encode() in saved for row in toy.rows(300))
 
 
+@pytest.mark.cpu
 def test_the_test_split_does_not_reach_a_model_with_extra_edges(corpus, encoder, cache, tmp_path):
     other = toy.write_corpus(tmp_path / "data", train=toy.rows(300), test=toy.rows(40, seed=7))
     changes = {**ON, "word_edges__enabled": True, "gnn__epochs": 2}

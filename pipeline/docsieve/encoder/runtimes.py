@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from importlib.util import find_spec
 from typing import Protocol
 
 import numpy as np
@@ -12,7 +11,7 @@ import pyarrow as pa
 from docsieve.encoder.bert import is_bert
 from docsieve.encoder.onnx_encoder import OnnxEncoder
 from docsieve.encoder.tokens import Pooling, TokenLists
-from docsieve.install import require_full_install
+from docsieve.install import TORCH, has_libraries, require_full_install
 from docsieve.store.location import Location
 
 _GPU_DRIVERS = "/dev/nvidiactl", "/dev/dxg", "/dev/kfd"  # NVIDIA's, that of Windows under WSL, and AMD's.
@@ -53,7 +52,7 @@ def encode(runtime: Runtime, tokens: TokenLists, pooling: Pooling) -> np.ndarray
 
 def has_gpu() -> bool:
     """Whether PyTorch is installed and can use a GPU. Importing it takes seconds, so look for a driver first."""
-    if not (any(map(os.path.exists, _GPU_DRIVERS)) and find_spec("torch")):
+    if not (any(map(os.path.exists, _GPU_DRIVERS)) and has_libraries(TORCH)):
         return False
     from docsieve.training.device import best_device
 

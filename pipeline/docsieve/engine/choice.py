@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from docsieve.config.run import RunOptions
 from docsieve.engine.local import Engine, LocalEngine
 from docsieve.engine.ray.session import has_cluster, ray_session
-from docsieve.install import has_full_install, require_full_install
+from docsieve.install import RAY, has_libraries, require_full_install
 from docsieve.progress import Report
 from docsieve.store.location import Location
 
@@ -35,7 +35,7 @@ def for_machine(options: RunOptions) -> RunOptions:
     if options.engine != "auto":
         return options
     asked = options.max_workers or options.train_workers or options.gpus
-    on_ray = has_full_install() and (asked or has_cluster() or _has_gpu() or _has_many_cores())
+    on_ray = has_libraries(RAY) and (asked or has_cluster() or _has_gpu() or _has_many_cores())
     return options.model_copy(update={"engine": "ray" if on_ray else "local"})
 
 
@@ -60,7 +60,7 @@ def open_engine(options: RunOptions, *, shared: Sequence[Location], read_only: b
     if options.engine == "local":
         yield LocalEngine()
         return
-    require_full_install("--engine ray")
+    require_full_install("--engine ray", RAY)
     with ExitStack() as stack:
         yield RayOnDemand(options, shared, stack, read_only)
 
