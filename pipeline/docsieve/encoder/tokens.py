@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import tokenizers
 
+from docsieve.corpus.arrays import integers, to_numpy
 from docsieve.encoder.usage import Usage
 from docsieve.progress import log
 from docsieve.store.location import Location
@@ -76,8 +77,9 @@ class TokenLists:
 
     @classmethod
     def of(cls, lists: pa.Array | pa.ChunkedArray) -> TokenLists:
-        lengths = np.asarray(pc.list_value_length(lists), np.int64)
-        return cls(np.asarray(pc.list_flatten(lists)), np.cumsum(lengths) - lengths, lengths)
+        lists = lists.combine_chunks() if isinstance(lists, pa.ChunkedArray) else lists
+        lengths = to_numpy(lists.value_lengths()).astype(np.int64)
+        return cls(to_numpy(lists.flatten()), np.cumsum(lengths) - lengths, lengths)
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -136,4 +138,5 @@ def _spans(length: int, most: int, count: int) -> list[slice]:
 
 
 def _id_lists(lists: Sequence[Sequence[int | None]]) -> pa.Array:
-    return pa.array(lists, pa.large_list(pa.int32()))
+    ids = integers(np.fromiter(chain.from_iterable(lists), np.int64)).cast(pa.int32())
+    return pa.LargeListArray.from_arrays(integers(np.cumsum([0, *map(len, lists)])), ids)
