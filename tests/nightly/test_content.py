@@ -57,6 +57,22 @@ def test_files_that_swap_names_swap_answers(model, tmp_path, classified):
     assert read(tmp_path).drop_columns("source").to_pylist() == before[5:] + before[:5]
 
 
+def test_a_folder_that_is_moved_and_leaves_a_link_behind_is_there_once(model, tmp_path, classified):
+    save(tmp_path / "in/a.csv", documents(5))
+    night(model, tmp_path)
+    (tmp_path / "in").rename(tmp_path / "larger-disk")
+    (tmp_path / "in").symlink_to(tmp_path / "larger-disk")
+    assert (night(model, tmp_path).files_moved, len(read(tmp_path)), len(classified)) == (1, 5, 5)
+
+
+def test_so_is_a_file_that_spark_replaces_with_a_folder_of_its_name(model, root):
+    save(root / "in/tickets.parquet", documents(5))
+    night(model, root)
+    (root / "in/tickets.parquet").remove()
+    save(root / "in/tickets.parquet/part-0.parquet", documents(6))
+    assert (night(model, root).rows_retired, len(read(root))) == (5, 6)
+
+
 def test_moving_a_bad_file_does_not_end_a_bad_night(model, tmp_path):
     save(tmp_path / "in/a.csv", documents(4, blank_every=1))
     assert night(model, tmp_path).exit_status == 4
@@ -121,6 +137,16 @@ def test_a_copy_is_not_classified_and_its_original_is_retired_once_it_is_gone(mo
     assert (night(model, tmp_path).files_retired, len(read(tmp_path))) == (1, 200)
 
 
+def test_a_run_on_other_inputs_does_not_hide_that_texts_have_come_back(model, tmp_path):
+    for name in ("a.csv", "done/a.csv"):
+        save(tmp_path / "in" / name, documents(200))
+        night(model, tmp_path)
+    save(tmp_path / "other.csv", documents(3, 1))
+    night(model, tmp_path, inputs=["other.csv"])
+    (tmp_path / "in/a.csv").unlink()
+    assert (night(model, tmp_path).rows_retired, len(read(tmp_path))) == (200, 203)
+
+
 def test_the_same_ids_prove_nothing_and_only_prune_retires_what_is_simply_gone(model, root):
     monday, tuesday = ([row | {"id": number} for number, row in enumerate(documents(5, seed))] for seed in (1, 2))
     save(root / "in/monday.csv", monday)
@@ -156,10 +182,20 @@ def test_an_overwritten_export_is_set_aside_within_the_bound(model, tmp_path, mo
 
 
 @pytest.mark.parametrize("count", [5, 200])
-def test_appending_sets_nothing_aside_and_dropping_one_row_does(model, tmp_path, count):
+def test_appending_sets_nothing_aside_and_dropping_one_row_does(model, tmp_path, monkeypatch, count):
+    monkeypatch.setattr("docsieve.nightly.results._READ_ROWS", 24)
     for rows, files_retired in ((documents(count), 0), (documents(count + 9), 0), (documents(count + 20)[1:], 1)):
         save(tmp_path / "in/log.jsonl", rows)
         assert night(model, tmp_path).files_retired == files_retired
+
+
+@pytest.mark.parametrize("count", [3, 4])
+@pytest.mark.parametrize("key", ["id", "ticket"])
+def test_the_same_texts_under_other_keys_set_the_earlier_results_aside(model, tmp_path, key, count):
+    for day, rows in (("monday", 3), ("tuesday", count)):
+        save(tmp_path / "in/alerts.jsonl", [{"text": "a late parcel", key: f"{day}-{row}"} for row in range(rows)])
+        night(model, tmp_path, keep_all=key != "id")
+    assert [row[key] for row in retired(tmp_path)] == ["monday-0", "monday-1", "monday-2"]
 
 
 def test_a_file_that_is_cut_to_nothing_fails_and_keeps_its_results(model, tmp_path):

@@ -19,6 +19,11 @@ def change_a_count(file):
     file.write_text(file.read_text().replace('"rejected":2', '"rejected":0'))
 
 
+def change_the_format(file):
+    assert '"format":2' in file.read_text()
+    file.write_text(file.read_text().replace('"format":2', '"format":3'))
+
+
 def turn_into_folder(file):
     file.unlink()
     file.mkdir()
@@ -42,7 +47,9 @@ def turn_into_file(folder):
         ("_docsieve/ledger.json", turn_into_folder),
         ("_docsieve/ledger.json", lambda file: file.write_text("[]")),
         ("_docsieve/ledger.json", change_a_count),
+        ("_docsieve/ledger.json", change_the_format),
         ("_docsieve/hashes/*", cut_short),
+        ("_docsieve/hashes/*", turn_into_folder),
         ("_docsieve/hashes/*", lambda file: file.write_bytes(file.read_bytes()[::-1])),
         ("predictions/empty.parquet", cut_short),
         ("runs/*", cut_short),
@@ -62,6 +69,15 @@ def test_damage_heals_without_classifying(model, tmp_path, classified, pattern, 
     assert (read(tmp_path), read(tmp_path, "rejected")) == before
     (tmp_path / "in/a.csv").unlink()
     assert night(model, tmp_path).rows_retired == 10
+
+
+def test_a_newer_versions_folder_is_refused(model, tmp_path, monkeypatch):
+    save(tmp_path / "in/a.csv", documents(2))
+    with monkeypatch.context() as patch:
+        patch.setattr("docsieve.nightly.ledger.FORMAT", 3)
+        night(model, tmp_path)
+    with pytest.raises(DocsieveError, match="A newer version"):
+        night(model, tmp_path)
 
 
 def test_a_move_is_seen_without_the_ledger(model, tmp_path, classified):

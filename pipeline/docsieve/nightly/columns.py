@@ -36,6 +36,11 @@ def predictions_schema(keep: Sequence[str], *, several: bool, top: bool) -> pa.S
     return pa.schema([*ours, *(TOP if top else ()), *(pa.field(name, pa.string()) for name in kept_names(keep))])
 
 
+def input_columns(schema: pa.Schema) -> list[str]:
+    """The id and the kept columns."""
+    return ["id", *(name for name in schema.names if name not in _RESERVED)]
+
+
 def kept_names(names: Sequence[str]) -> list[str]:
     """A name that is taken, such as `label`, becomes `input_label`. Like SQL engines, this ignores case."""
     taken, given = set(_RESERVED), {name.lower() for name in names}

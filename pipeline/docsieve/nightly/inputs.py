@@ -38,7 +38,8 @@ class Inputs:
         if source in self.files:
             return False
         try:
-            return self.is_superseded(source) or not self._locate(source).exists()
+            place = self._locate(source)  # With links resolved: a move may leave one behind.
+            return self.is_superseded(source) or str(place) in self.files or not place.info().is_file
         except (OSError, ValueError, DocsieveError) as error:
             if is_temporary(error):
                 raise

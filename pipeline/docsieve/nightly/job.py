@@ -19,7 +19,7 @@ from docsieve.nightly.checkpoints import read_checkpoint
 from docsieve.nightly.columns import ANSWERS, kept_names, union, without_rounding
 from docsieve.nightly.fingerprints import BatchContent, Fingerprinter
 from docsieve.nightly.output import Output
-from docsieve.nightly.results import BatchResults, Origin, Record, Tally, read_record, read_tables, stage_results
+from docsieve.nightly.results import BatchResults, Origin, Record, RowReader, Tally, read_record, stage_results
 from docsieve.nightly.setup import Setup
 from docsieve.store.digests import digest
 from docsieve.store.location import Location
@@ -27,7 +27,6 @@ from docsieve.store.location import Location
 READ_ERRORS = (FileError, TemporaryError)
 _QUICK_BATCH_ROWS = 32_768  # Without an encoder, the work for each batch would outweigh that for its rows.
 _READ_AHEAD = 8
-_NO_ANSWERS = pa.Table.from_batches([], pa.schema([]))
 type Batches = Callable[[], Iterable[BatchResults]]
 
 
@@ -164,16 +163,13 @@ class Job:
         published = self.output.published(reuse.earlier.source).predictions
 
         def batches() -> Iterator[BatchResults]:
-            tables = read_tables(published, [*ANSWERS, "model", *(["run"] if reuse.continues else [])])
-            answers, tally = next(tables, _NO_ANSWERS), Tally.from_json(read_record(published).tally)
+            earlier = RowReader(published, [*ANSWERS, "model", *(["run"] if reuse.continues else [])])
+            tally = Tally.from_json(read_record(published).tally)
             for batch in self._read_whole(reuse.file):
-                count = len(batch.fields)
-                while len(answers) < count:
-                    if (more := next(tables, None)) is None:
-                        raise _changed(reuse.file)
-                    answers = pa.concat_tables([answers, more])
-                yield batch.with_answers(answers[:count], tally)
-                answers, tally = answers[count:], Tally()  # The first batch has counted all of the answers.
+                if len(answers := earlier.take(len(batch.fields))) < len(batch.fields):
+                    raise _changed(reuse.file)
+                yield batch.with_answers(answers, tally)
+                tally = Tally()  # The first batch has counted all of the answers.
 
         origin = self.origin(reuse.file)._replace(setup=reuse.earlier.setup)
         constants = {"source": reuse.file.source} | ({} if reuse.continues else {"run": self.run})

@@ -139,11 +139,11 @@ class Ledger:
         content = output.ledger.read_bytes()
         try:
             stored = json.loads(content)
-            if stored["format"] > FORMAT:
-                raise DocsieveError(f"A newer version of docsieve wrote {output.folder}. Use that, or a new --out.")
             checksum = stored.get("checksum", "")  # Format 1 has none.
             if (checksum or stored["format"] > 1) and checksum != _checksum(content.partition(b",")[2]):
                 raise ValueError("wrong checksum")
+            if stored["format"] > FORMAT:
+                raise DocsieveError(f"A newer version of docsieve wrote {output.folder}. Use that, or a new --out.")
             entries = {
                 record["origin"]["source"]: Entry.from_json(record, *rest) for record, *rest in stored["entries"]
             }

@@ -117,6 +117,8 @@ class Output:
             for folder in (self.private, self.staging, self.checkpoints, self.hashes):
                 if folder.exists() and not folder.is_dir():
                     folder.remove()
-            for file in (self.ledger, self.private / ".lock"):
+            stored = (*self.checkpoints.listing(), *self.hashes.listing())
+            others = (self.private.at(info.path) for info in stored if not info.is_file)
+            for file in (self.ledger, self.private / ".lock", *others):
                 if file.is_dir():
                     file.remove()

@@ -13,11 +13,11 @@ from functools import partial
 import pyarrow as pa
 
 from docsieve.corpus.batches import REJECTED
-from docsieve.nightly.columns import columns_key, union, without_rounding
+from docsieve.nightly.columns import columns_key, input_columns, union, without_rounding
 from docsieve.nightly.history import RUN_ID
 from docsieve.nightly.ledger import Entry, Ledger
 from docsieve.nightly.output import EMPTY, Output, file_name, in_threads
-from docsieve.nightly.results import Record, copy_widened, read_schema
+from docsieve.nightly.results import Record, copy_widened, read_schema, starts_with_rows_of
 from docsieve.store.location import Location
 from docsieve.store.locks import FileLock, Lease
 
@@ -115,12 +115,16 @@ class Publisher:
         self._publish_rejected(record)
 
     def _repeats_every_answer(self, record: Record, earlier: Record) -> bool:
-        """As when rows were only appended to the input."""
+        """As when rows were only appended to the input. The same text under another id is another answer."""
         if not earlier.predicted:
             return True
         if earlier.fingerprint is None or earlier.origin.setup != record.origin.setup:
             return False
-        return record.hashes(self._output).start_with(earlier.fingerprint, earlier.predicted)
+        if earlier.fingerprint == record.fingerprint:
+            return True
+        published = self._output.published(record.origin.source).predictions
+        same_texts = record.hashes(self._output).start_with(earlier.fingerprint, earlier.predicted)
+        return same_texts and starts_with_rows_of(self._staged(record), published, input_columns(self.schema))
 
     def _publish_rejected(self, record: Record) -> None:
         target = self._output.published(record.origin.source).rejected

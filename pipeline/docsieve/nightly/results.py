@@ -29,6 +29,7 @@ _GROUP_ROWS, _GROUP_BYTES = 1 << 16, 16 << 20
 _READ_ROWS = 8192
 _FEW_ROWS = 256
 _DISTINCT = ("id", "row", "confidence")
+_NO_ROWS = pa.Table.from_batches([], pa.schema([]))
 
 
 @dataclass
@@ -175,6 +176,26 @@ def read_tables(file: Location, columns: Sequence[str] | None = None) -> Iterato
         for group in range(parquet.num_row_groups):  # Row groups are small, however long the kept texts are.
             for batch in parquet.iter_batches(_READ_ROWS, [group], wanted, use_threads=False):
                 yield pa.Table.from_batches([batch.select(wanted)])
+
+
+class RowReader:
+    """Some columns of a file, in tables of the lengths that are asked for."""
+
+    def __init__(self, file: Location, columns: Sequence[str]) -> None:
+        self._tables = read_tables(file, columns)
+        self._rest = next(self._tables, _NO_ROWS)
+
+    def take(self, count: int) -> pa.Table:
+        """The next rows, which are fewer at the end of the file."""
+        while len(self._rest) < count and (more := next(self._tables, None)) is not None:
+            self._rest = pa.concat_tables([self._rest, more])
+        taken, self._rest = self._rest[:count], self._rest[count:]
+        return taken
+
+
+def starts_with_rows_of(file: Location, other: Location, columns: Sequence[str]) -> bool:
+    rows = RowReader(file, columns)
+    return all(rows.take(len(table)).equals(table) for table in read_tables(other, columns))
 
 
 def read_schema(file: Location) -> pa.Schema:

@@ -1,7 +1,7 @@
 """Which results to set aside: those of an input that is gone, once most of its texts are in newer files.
 
 Each input's record holds a sample of its texts' hashes. While the input is not listed, each newer file is searched for
-that sample, once.
+that sample, once, whether or not that file is among tonight's inputs.
 """
 
 from bisect import bisect_left, bisect_right
@@ -18,16 +18,16 @@ from docsieve.nightly.results import Record
 
 def find_retirable(job: Job, ledger: Ledger, inputs: Inputs, *, prune: bool) -> list[str]:
     """With `prune`, every source that is gone."""
-    listed = [entry for source, entry in ledger.entries.items() if source in inputs.files]
+    entries = ledger.entries.values()
     unlisted = {source: entry for source, entry in ledger.entries.items() if source not in inputs.files}
-    for entry in listed:
-        entry.returned = None
+    for source in ledger.entries.keys() - unlisted:
+        ledger.entries[source].returned = None
     if unlisted and not prune:
         since = min([ledger.searched_until, *(_run(entry) for entry in unlisted.values() if entry.returned is None)])
         since = max(since, min(map(_run, unlisted.values())))
-        _search(job, inputs, [entry.record for entry in listed if _run(entry) > since], list(unlisted.values()))
+        _search(job, inputs, [entry.record for entry in entries if _run(entry) > since], list(unlisted.values()))
     if not prune:
-        ledger.searched_until = max([ledger.searched_until, *map(_run, listed)])
+        ledger.searched_until = max([ledger.searched_until, *map(_run, entries)])
     suspects = [
         source for source, entry in unlisted.items() if prune or _has_returned(entry) or inputs.is_superseded(source)
     ]
@@ -69,8 +69,8 @@ def _hashes(job: Job, inputs: Inputs, record: Record) -> Iterator[np.ndarray]:
     yield _as_hashes([record.identity, record.stamp])
     if record.fingerprint:
         hashes = record.hashes(job.output)
-        if not (intact := hashes.are_intact()):
-            job.scan(inputs.files[record.origin.source], hashes.store)
+        if not (intact := hashes.are_intact()) and (file := inputs.files.get(record.origin.source)):
+            job.scan(file, hashes.store)
         if intact or hashes.are_intact():
             yield from hashes.blocks()
 

@@ -46,8 +46,11 @@ def children(store: Location, folder: Entry) -> list[Entry]:
     """The files and folders directly in `folder`, which is on the file system of `store`."""
     if not store.is_local:  # Arrow shows a key such as `folder//a` as the folder itself.
         return [_in_store(info) for info in store.at(folder.path).listing() if info.path.rstrip("/") != folder.path]
-    with os.scandir(folder.target) as found:
-        targets = {one.name: os.path.realpath(one.path) if one.is_symlink() else one.path for one in found}
+    try:
+        with os.scandir(folder.target) as found:
+            targets = {one.name: os.path.realpath(one.path) if one.is_symlink() else one.path for one in found}
+    except FileNotFoundError:  # Removed since its parent was listed, as a writer's temporary folder is.
+        return []
     return [_on_disk(posixpath.join(folder.path, name), targets[name]) for name in sorted(targets)]
 
 
