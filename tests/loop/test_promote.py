@@ -9,6 +9,7 @@ from docsieve import Classifier
 from docsieve.cli import main
 from docsieve.evaluation.metrics import ScoredPredictions
 from docsieve.workflows.promote import collapsed_classes
+from pages import said
 
 
 def metrics(**classes):
@@ -39,9 +40,23 @@ def test_a_promoted_model_keeps_its_files_and_promoting_it_again_changes_nothing
     for promoted in (True, False):
         assert promote(model, live, corpus) == 0
         assert json.loads(capsys.readouterr().out)["promoted"] == promoted
-    for name in ("config.json", "metrics.json", "report.html"):
+    for name in ("config.json", "metrics.json", "provenance.json"):
         assert (live / name).read_bytes() == (model / name).read_bytes()
     assert Classifier.load(live).predict(["late parcel"]) == Classifier.load(model).predict(["late parcel"])
+
+
+def test_a_promoted_models_page_compares_it_with_the_one_that_it_replaced(model, live, corpus, capsys):
+    promote(model, live, corpus)
+    found = json.loads(capsys.readouterr().out)
+    own, promoted = ((folder / "report.html").read_text() for folder in (model, live))
+    ours, theirs = found["scores"], found["against"]["other"]
+    assert said(promoted, "changed") == (
+        f"Since the last model. This one took over from model {found['previous']}. On the same {ours['texts']} texts, "
+        f"which were new to both, it was right {ours['accuracy']:.1%} of the time, and that model "
+        f"{theirs['accuracy']:.1%}. That is more than chance."
+    )
+    assert "no earlier model" in said(own, "changed")
+    assert own.partition("What to do next")[2] == promoted.partition("What to do next")[2]
 
 
 @pytest.mark.parametrize("rows", [toy.rows(300), toy.rows(5, seed=8)], ids=["its training rows", "five rows"])

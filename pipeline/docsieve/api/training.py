@@ -28,7 +28,7 @@ def train(
     """Train as `docsieve train` does, save the model in the folder `out`, and return it.
 
     `data`, `unlabelled` and `corrections` are each a path or URI, a pandas or Polars frame, an Arrow table or a
-    Hugging Face data set. `data` may also be a dict of those by split, and `data` and `unlabelled` a list of inputs.
+    Hugging Face data set. `data` may also be a dict of frames by split, and `data` and `unlabelled` a list of inputs.
     `label_map` is a file, or a dict from old names to new. The other keywords have the names of the command's flags:
 
         docsieve.train(frame, "models/tickets", text_column="body", preset="fast", set={"split.test": 0.2})

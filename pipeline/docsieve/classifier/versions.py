@@ -159,17 +159,20 @@ def write_model(out: Location, manifest: Manifest, files: Mapping[str, Location]
         _add_version(out, lock, manifest, files, beside)
 
 
-def copy_version(source: Location, model_id: str, out: Location, replacing: str) -> None:
+def copy_version(
+    source: Location, model_id: str, out: Location, replacing: str, revise_report: Callable[[bytes], bytes] = bytes
+) -> None:
     """Make a version of another model the live one of `out`, if the live one there is still `replacing`."""
     if not (version := read_history(source).find(model_id)):
         raise TemporaryError(f"The model in {source} was replaced during this run. Run it again.")
     manifest = read_manifest(version.folder)
     manifest.verify(manifest.folder(source))
     files = {name: manifest.folder(source) / name for name in manifest.files}
+    beside = {name: revise_report(own) if name == REPORT_FILE else own for name, own in version.beside().items()}
     with _locked(out) as lock:
         if read_manifest(out).model_id != replacing:
             raise TemporaryError(f"Another model went live in {out} during this run. Run it again.")
-        _add_version(out, lock, manifest, files, version.beside(), version.folder / CONFIG_FILE, str(source))
+        _add_version(out, lock, manifest, files, beside, version.folder / CONFIG_FILE, str(source))
 
 
 def restore_version(model: Location, choose: Callable[[History], Version]) -> tuple[Version, Version]:

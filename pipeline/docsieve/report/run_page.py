@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from datetime import datetime
 from typing import Any
 
 from pydantic import AliasPath, BaseModel, Field, ValidationError
 
-from docsieve.nightly.drift import MIN_DOCUMENTS, MIN_SHIFT
+from docsieve.classifier.policy import Policy
+from docsieve.nightly.drift import MIN_DOCUMENTS, MIN_FOREIGN_SHIFT, MIN_SHIFT
 from docsieve.nightly.summary import Summary
 from docsieve.report.charts import Axis, Chart
 from docsieve.report.page import render
@@ -53,8 +54,29 @@ class Night(BaseModel):
         return count / self.predictions
 
 
+@dataclass(frozen=True)
+class Speedup:
+    """A `--budget` above the model's own, at which the scores in its `metrics.json` were measured."""
+
+    budget: float
+    points_lost: int
+    """Of accuracy, on the held-out texts."""
+
+    @classmethod
+    def of(cls, policy: Policy, own_budget: float) -> Speedup | None:
+        """None unless it costs a point or more."""
+        if not policy.budget or not policy.held_out:
+            return None
+        usual, now = (policy.held_out.outcomes(point)[1] for point in (policy.cascade.within(own_budget), policy.point))
+        points = 100 * float(usual.mean() - now.mean())
+        return cls(policy.budget, round(points)) if points >= 1 else None
+
+
 def render_run_page(
-    summary: Summary, earlier: Sequence[Mapping[str, Any]] = (), metrics: Mapping[str, Any] | None = None
+    summary: Summary,
+    earlier: Sequence[Mapping[str, Any]] = (),
+    metrics: Mapping[str, Any] | None = None,
+    speedup: Speedup | None = None,
 ) -> str:
     """`earlier` holds recent runs' summaries, the oldest first, and `metrics` the model's `metrics.json`."""
     tonight, before = Night.model_validate(asdict(summary)), list(_nights_with_rows(earlier))
@@ -63,12 +85,14 @@ def render_run_page(
         "run.html",
         summary=summary,
         card=card if card and card.model_id == summary.model else None,
+        speedup=speedup,
         tonight=tonight,
         last=before[-1] if before else None,
         moved=_label_that_moved(before[-1], tonight) if before else None,
         trends=list(_trends([*before, tonight] if tonight.rows_in else before)),
         min_documents=MIN_DOCUMENTS,
         min_shift=MIN_SHIFT,
+        min_foreign_shift=MIN_FOREIGN_SHIFT,
     )
 
 

@@ -88,6 +88,11 @@ class Scorecard(BaseModel):
             return None
 
     @property
+    def labelled(self) -> int:
+        """Validation counts too: a cross-validated model learns from it, and so do the n-grams at the end."""
+        return self.rows.get("train", 0) + self.rows.get("validation", 0)
+
+    @property
     def split(self) -> str:
         return "test" if self.test else "cross-validated" if self.cross_validated else "validation"
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from docsieve.classifier.manifest import CONFIG_FILE, read_manifest
@@ -10,6 +11,7 @@ from docsieve.config.answering import Answering
 from docsieve.config.run import RunOptions
 from docsieve.errors import DocsieveError
 from docsieve.evaluation.metrics import Metrics, wilson
+from docsieve.report.promotion import with_promotion
 from docsieve.store.location import Location
 from docsieve.workflows.evaluate import Evaluation, evaluate
 
@@ -47,7 +49,7 @@ def promote(
     answering: Answering | None = None,
 ) -> Promotion:
     """Compare the two on the same rows of `test`. `live` changes only on a verdict that `new` is no worse."""
-    new_id = read_manifest(new).model_id
+    candidate = read_manifest(new)
     if not (live / CONFIG_FILE).exists():
         raise DocsieveError(
             f"There is no model at {live} to compare with. Check the path. A first model needs no promotion: "
@@ -55,15 +57,26 @@ def promote(
         )
     if new == live:
         raise DocsieveError(f"NEW and LIVE are both {live}. Train the new model into a folder of its own.")
-    if (live_id := read_manifest(live).model_id) == new_id:
+    replaced = read_manifest(live)
+    new_id, live_id = candidate.model_id, replaced.model_id
+    if new_id == live_id:
         return Promotion(new_id, live_id, promoted=False)
     found = evaluate(new, test, reading, options, answering, live, model_id=new_id, against_id=live_id)
     comparison = found.against
     if not comparison or comparison.withheld:
         return Promotion(new_id, live_id, False, found)
+    collapses = collapsed_classes(comparison.other, found.metrics)
     if promoted := comparison.only_ours_right + comparison.right_in_new_classes >= comparison.only_theirs_right:
-        copy_version(new, new_id, live, replacing=live_id)
-    return Promotion(new_id, live_id, promoted, found, collapsed_classes(comparison.other, found.metrics))
+        revise_report = partial(
+            with_promotion,
+            new=candidate,
+            replaced=replaced,
+            ours=found.metrics,
+            comparison=comparison,
+            collapsed=[one.label for one in collapses],
+        )
+        copy_version(new, new_id, live, live_id, revise_report)
+    return Promotion(new_id, live_id, promoted, found, collapses)
 
 
 def collapsed_classes(before: Metrics, after: Metrics) -> list[Collapse]:
