@@ -65,3 +65,8 @@ def test_each_row_of_a_slice_keeps_its_place():
 @pytest.mark.parametrize("opening", ["<div>" * 20_000, '<p a="<">' * 20_000, "<p < " + "a " * 50_000 + ">"], ids=len)
 def test_huge_markup_gives_its_text_too(opening):
     assert clean(MAIL.format(f"{opening}<b>R</b>efund &amp; more")) == "Refund & more"
+
+
+def test_accents_are_composed_with_or_without_markup():
+    texts = pa.array(["skipped", "cafe\u0301", None, "<p>cafe&#x301;</p>", "\u1112\u1161\u11ab", "x²"])[1:]
+    assert without_markup(texts).to_pylist() == ["café", None, "café", "한", "x²"]

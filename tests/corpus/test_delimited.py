@@ -185,3 +185,10 @@ def test_without_a_header_columns_go_by_number_and_the_error_says_which(write):
 def test_an_error_lists_a_header_that_is_plainly_one(write, header):
     with pytest.raises(FileError, match=f"It has: {header.split(',')[0]}"):
         read(write("a.csv", f"{header}\n1,{'a long text ' * 9}\n"))
+
+
+@pytest.mark.parametrize("header", ["text,label", '"text","label"'])
+@pytest.mark.parametrize("count", [1, 3000])
+def test_the_header_of_a_joined_file_is_no_row_despite_its_byte_order_mark(write, header, count):
+    rows = read(write("a.csv", 2 * (f"\ufeff{header}\n" + "one,x\n" * count)), labelled=True)
+    assert (rows["label"], rows.reasons) == (["x"] * 2 * count, {count + 1: "the record repeats the header"})

@@ -142,3 +142,15 @@ def test_a_missing_column_names_the_nested_ones_and_its_flag(write):
     assert raised.value.flag == "--label-column"
     columns = {"text_columns": ("textContent",), "label_column": "classificationAnnotations.displayName"}
     assert classes(read(path, labelled=True, **columns)) == [["x"]]
+
+
+def test_a_label_that_is_merged_over_several_rows_is_the_label_of_each(write):
+    book, content = openpyxl.Workbook(), io.BytesIO()
+    table = [("text", "label"), (None, None), ("a", "x"), ("b", None), (None, None), ("c", None), ("d", None)]
+    for number, (text, label) in enumerate(table, 3):
+        book.active[f"B{number}"], book.active[f"C{number}"] = text, label
+    book.active.merge_cells("C3:C4")
+    book.active.merge_cells("C5:C8")
+    book.save(content)
+    rows = read(write("a.xlsx", content.getvalue()), labelled=True)
+    assert (rows["text"], rows["label"]) == (list("abcd"), ["x", "x", "x", None])

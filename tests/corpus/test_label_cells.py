@@ -1,6 +1,8 @@
 import json
+import unicodedata
 from collections import Counter
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
@@ -10,6 +12,7 @@ import toy
 from docsieve import DocsieveError
 from docsieve.corpus.classes import check_no_artefacts
 from docsieve.corpus.labels import Labelling
+from docsieve.corpus.splits import SPLITS
 from labelled import labels_by, read, write_csv
 
 ROWS = toy.rows(27)
@@ -42,6 +45,9 @@ def annotation(*choices, **fields):
         one_hot,
         lambda label: json.dumps([bool(flag) for flag in one_hot(label)]),
         lambda label: str([bool(flag) for flag in one_hot(label)]),
+        lambda label: str(list(np.array(one_hot(label), float))),
+        lambda label: str(list(np.array(one_hot(label), bool))),
+        lambda label: str(tuple(one_hot(label))),
         lambda label: f"[{' '.join(f'{flag}.' for flag in one_hot(label))}]",
     ],
 )
@@ -82,6 +88,8 @@ def test_label_studios_choices_beside_plain_names_are_the_same_classes(tmp_path)
         ([{"label": "a", "score": 0.4}, {"label": "b", "score": 0.35}], ["a"]),
         ([{"id": 4, "name": "a"}, {"id": 1, "name": "b"}], ["a", "b"]),
         ({"displayName": "a"}, ["a"]),
+        ({"id": 1, "name": "yes"}, ["yes"]),
+        ({"choices": "No"}, ["No"]),
         ({"classifications": [{"name": "topic", "radio_answer": {"name": "a", "value": "a_"}}]}, ["a"]),
     ],
 )
@@ -160,6 +168,9 @@ def test_a_test_file_without_labels_is_no_test_split(label, tmp_path, caplog):
     [
         (['{"choices": ["a"', '"b"]}', "a"], "pieces of a list or an object"),
         (["Row(name='a')", "Row(name='b')"], "pieces of a list or an object"),
+        (["b'a'", "b'b'"], "pieces of a list or an object"),
+        (["frozenset({'a'})", "frozenset({'b'})"], "pieces of a list or an object"),
+        (["(3,[0],[1.0])", "(3,[1],[1.0])"], "vectors or pieces of them"),
         (["1 0 0", "0 1 0", "0 0 1"], "vectors or pieces of them"),
         (["[0.1, 0.9]", "[0.8, 0.2]"], "vectors of scores"),
         (["[1, -1, -1]", "[-1, 1, -1]"], "vectors of scores"),
@@ -187,6 +198,7 @@ def test_classes_that_are_artefacts_of_the_format_are_refused_with_the_cause(cel
         ["positive", "very positive", "negative", "very negative"],
         ["C", "C++", "C#", "F#", "sci/tech", "[bug]", "women's", '12" vinyl'],
         ["[0, 10]", "[10, 20]", "1,000", "10"],
+        ["(0, 10)", "(10, 20)", "(20, 30]", "(1)", "(2)"],
     ],
 )
 def test_real_classes_with_punctuation_pass(names):
@@ -218,3 +230,67 @@ def test_any_cell_gives_labels_or_a_clear_refusal(cells):
     except DocsieveError:
         return
     assert all(label.strip() and count == 1 for own in found for label, count in Counter(own).items())
+
+
+@pytest.mark.parametrize(
+    ("cells", "separator"),
+    [
+        (["(1,)", "(1, 2)", "()"], None),
+        (["{1}", "{1,2}", "set()"], None),
+        (["[np.int64(1)]", "[np.int64(1), np.int64(2)]", "[nan]"], None),
+        (["[np.str_('1')]", "[np.str_('1'), np.str_('2')]", "[]"], None),
+        (["1", '1, "2"', "[]"], ","),
+    ],
+)
+def test_any_collection_that_python_prints_is_a_list(cells, separator):
+    assert Labelling.of(cells, separator).read(cells) == [["1"], ["1", "2"], []]
+
+
+def test_a_quoted_label_keeps_the_separator_in_it():
+    cells = ['login, "tax, vat"', '12" vinyl, login']
+    assert Labelling.of(cells, ",").read(cells) == [["login", "tax, vat"], ['12" vinyl', "login"]]
+
+
+def test_differences_that_nobody_sees_make_no_class(tmp_path):
+    spellings = ["{} issue", "{} issue", "{} issue", "{}\xa0issue", "{}  issue", "{} issue\u200b"]
+    rows = [
+        row | {"text": f"{n} {row['text']}", "label": own.format(row["label"])}
+        for n, own in enumerate(spellings)
+        for row in ROWS
+    ]
+    assert read(write_csv(tmp_path / "a.csv", rows)).labels == tuple(f"{name} issue" for name in CLASSES)
+
+
+@pytest.mark.parametrize("group_column", [None, "id"])
+def test_decomposed_accents_give_the_same_rows_splits_and_classes(group_column, tmp_path):
+    def corpus(form):
+        spelled = {ord("e"): unicodedata.normalize(form, "é"), ord("0"): unicodedata.normalize(form, "한")}
+        rows = [{name: cell.translate(spelled) for name, cell in row.items()} for row in toy.rows(80)]
+        rows = relabelled(lambda label: label + spelled[ord("e")], rows)
+        return read(write_csv(tmp_path / f"{form}.csv", rows), data__group_column=group_column, split__test=0.2)
+
+    composed, decomposed = corpus("NFC"), corpus("NFD")
+    assert decomposed.labels == ("billingé", "loginé", "shippingé")
+    assert decomposed.key(*SPLITS) == composed.key(*SPLITS)
+
+
+def test_a_formulas_error_is_no_label_and_what_may_mean_none_is_named(tmp_path):
+    more = [{"text": f"text {cell}", "label": cell} for cell in ("#REF!", "#VALUE!", "NA")]
+    corpus = read(write_csv(tmp_path / "a.csv", ROWS + more))
+    assert (labels_by(corpus), corpus.left_out) == (EXPECTED | {"text NA": ["NA"]}, {"no label": 2})
+    assert 'These count as classes: "NA"' in {note.kind: note.message for note in corpus.notes}["like_empty_cells"]
+
+
+def test_an_empty_list_is_no_class_with_a_warning_but_from_doccano_no_label(tmp_path):
+    rows = [*relabelled(lambda label: [label]), {"text": "unseen", "label": []}]
+    corpus = read(write_jsonl(tmp_path / "a.jsonl", rows))
+    assert labels_by(corpus) == EXPECTED | {"unseen": []}
+    assert {note.kind: note.count for note in corpus.notes if note.warns} == {"in_no_class": 1}
+    corpus = read(write_jsonl(tmp_path / "doccano.jsonl", [row | {"Comments": []} for row in rows]))
+    assert (labels_by(corpus), corpus.column("unlabelled", "text")) == (EXPECTED, ["unseen"])
+
+
+def test_a_record_that_was_discarded_in_argilla_1_has_no_label(tmp_path):
+    rows = [{"text": row["text"], "annotation": row["label"], "status": "Validated"} for row in ROWS]
+    corpus = read(write_jsonl(tmp_path / "a.jsonl", [*rows, rows[0] | {"text": "spam", "status": "Discarded"}]))
+    assert (labels_by(corpus), corpus.left_out) == (EXPECTED, {"no label": 1})

@@ -137,3 +137,14 @@ def test_new_labels_change_the_key_and_not_the_key_of_the_texts(data, tmp_path):
     merged = read(data, label_map=write_csv(tmp_path / "map.csv", {"from": ["login"], "to": ["billing"]}))
     assert len({own.key(*SPLITS) for own in (before, corrected, merged)}) == 3
     assert len({own.text_key(*SPLITS) for own in (before, corrected, merged)}) == 1
+
+
+@pytest.mark.parametrize("name", [None, "notes.docx"])
+def test_an_error_in_training_names_no_flag_that_only_classify_has(name, tmp_path):
+    (tmp_path / "inbox").mkdir()
+    if name:
+        (tmp_path / "inbox" / name).write_bytes(b"PK")
+    with pytest.raises(DocsieveError, match=name or "No input files") as raised:
+        read(tmp_path / "inbox")
+    assert "--exclude" not in str(raised.value)
+    assert "--allow-empty" not in str(raised.value)

@@ -5,12 +5,18 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from docsieve.corpus.labels import label_key, whole_number
+from docsieve.corpus.labels import label_key, tidy_label, whole_number
 from docsieve.errors import DocsieveError
 
 MAX_CLASSES = 2_000
-_PIECE_OF_JSON = re.compile(r"""^[\[{]\s*["'\[{]|["'][\]}]+$|["']\s*:\s*["'\[{]|^(array|Row|tensor|WrappedArray)\(""")
-_PIECE_OF_VECTOR = re.compile(r"\[[-\d.]+|[-\d.]+\]|\((\s*[-\d.]+\s*,){2,}.*|([01](\.0)?[\s,;|]+){2,}[01](\.0)?")
+_PIECE_OF_JSON = re.compile(
+    r"""^[\[{]\s*["'\[{]|["'][\]}]+$|["']\s*:\s*["'\[{]"""
+    r"""|^(array|Row|tensor|WrappedArray|ArraySeq|frozenset|Decimal|np\.\w+)\(|^b'.*'$"""  # As programs print values.
+)
+_PIECE_OF_VECTOR = re.compile(
+    r"\[[-\d.]+|[-\d.]+\]|\((\s*[-\d.]+\s*,){2,}.*|([01](\.0)?[\s,;|]+){2,}[01](\.0)?"
+    r"|\(\d+,\s*\[.*\]\)"  # Spark's sparse vectors.
+)
 # For each separator, how many classes must be other classes joined by it. Names often have the later ones in them.
 _SEPARATORS = {",": 1, ";": 1, "|": 1, "#": 1, "\t": 1, "\n": 1, "+": 2, "/": 2, " ": 3}
 _OTHER_COLUMN = "Name the column of classes with --label-column."
@@ -26,7 +32,7 @@ def class_spellings(counts: Mapping[str, int]) -> list[list[str]]:
 
 def class_names(spellings: Sequence[Sequence[str]]) -> list[str]:
     """Each one's commonest spelling. Whole numbers lose the `.0` that a column of floats gave them."""
-    names = [own[0].strip() for own in spellings]
+    names = [tidy_label(own[0]) for own in spellings]
     numbers = [number for name in names if (number := whole_number(name))]
     return numbers if len(numbers) == len(names) else names
 
@@ -87,6 +93,12 @@ def look_alikes(names: Iterable[str]) -> list[list[str]]:
     for name in names:
         groups.setdefault(label_key(unicodedata.normalize("NFKC", name)).rstrip(".,;:。 "), []).append(name)
     return [found for found in groups.values() if len(found) > 1]
+
+
+def like_empty_cells(names: Collection[str]) -> list[str]:
+    """Classes that may be a program's word for no value. They stay classes, as "NA" may be North America."""
+    marks = {"NA", "N/A", "nan", "null", "None"} | ({"-1"} if "2" in names and "-2" not in names else set())
+    return [name for name in names if name in marks]
 
 
 def quoted(labels: Iterable[str], most: int = 3) -> str:

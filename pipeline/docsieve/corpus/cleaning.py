@@ -1,10 +1,13 @@
-"""Taking the text out of HTML, in the same way for training and for classifying."""
+"""Taking the text out of HTML and composing its accents, in the same way for training and for classifying."""
 
 import re
+import unicodedata
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from docsieve.corpus import arrays
 
 _BLOCKS = (
     "address|article|aside|blockquote|body|br|caption|center|dd|div|dl|dt|figcaption|figure|footer|form|h[1-6]|header"
@@ -31,15 +34,31 @@ _UNSEEN = 'script, style, title, template, body :is([hidden], [style*="display:n
 _BLOCK_START = re.compile(rf"(?=</?(?:{_BLOCKS})[\s/>])", re.IGNORECASE)
 _ANY_TAG = re.compile(r"(?:(</?(?:script|style|title))\b|</?[a-z])(?:[^<>]|<(?!/?[a-z]))*+", re.IGNORECASE)
 _MOST_TAGS, _MOST_CHARACTERS = 1000, 32_000
+_COMBINING = r"[\pM\x{1161}-\x{11c2}]"  # Marks, and the vowels and final consonants of decomposed Korean.
+_FIRST_COMBINING_BYTE = "\u0300".encode()[0]
 
 
 def without_markup(texts: pa.Array) -> pa.Array:
-    """`texts`, as large strings, with the visible text in place of each one that is HTML.
+    """`texts`, as large strings with composed accents, and with the visible text in place of each one that is HTML.
 
     A text is HTML if it is a page, or begins and ends with a tag, with or without a subject line above. Any other
     stays as it is, whatever tags or code it quotes, and so does HTML in which no text is visible.
     """
-    texts = texts.cast(pa.large_string())
+    return _composed(_without_html(texts.cast(pa.large_string())))
+
+
+def _composed(texts: pa.Array) -> pa.Array:
+    """Few texts have a combining mark, and finding those costs much less than normalising all."""
+    if _content(texts)[0].max(initial=0) < _FIRST_COMBINING_BYTE:
+        return texts
+    marked = pc.match_substring_regex(texts, _COMBINING)
+    if not marked.true_count:
+        return texts
+    composed = [unicodedata.normalize("NFC", text) for text in texts.filter(marked).to_pylist()]
+    return pc.replace_with_mask(texts, marked, arrays.strings(composed))
+
+
+def _without_html(texts: pa.Array) -> pa.Array:
     if not len(rows := _rows_with_bracket(texts)):
         return texts
     found = texts.take(rows)
@@ -57,12 +76,18 @@ def without_markup(texts: pa.Array) -> pa.Array:
 
 def _rows_with_bracket(texts: pa.Array) -> np.ndarray:
     """One scan of the array's bytes, which is many times as fast as a search in each string."""
+    content, starts = _content(texts)
+    brackets = np.flatnonzero(content == ord("<"))
+    return np.flatnonzero(np.diff(np.searchsorted(brackets, starts))) if len(brackets) else brackets
+
+
+def _content(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """The texts' bytes end to end, and the offsets of the texts in them."""
     _, offsets, data = texts.buffers()
     if not len(texts) or data is None:
-        return np.empty(0, np.int64)
+        return np.empty(0, np.uint8), np.zeros(1, np.int64)
     starts = np.frombuffer(offsets, np.int64)[texts.offset :][: len(texts) + 1]
-    brackets = np.flatnonzero(np.frombuffer(data, np.uint8)[starts[0] : starts[-1]] == ord("<"))
-    return np.flatnonzero(np.diff(np.searchsorted(brackets, starts - starts[0]))) if len(brackets) else brackets
+    return np.frombuffer(data, np.uint8)[starts[0] : starts[-1]], starts - starts[0]
 
 
 def _visible_text(html: str) -> str:

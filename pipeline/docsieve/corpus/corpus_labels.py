@@ -13,11 +13,12 @@ from docsieve.corpus.classes import (
     check_shared,
     class_names,
     class_spellings,
+    like_empty_cells,
     look_alikes,
     quoted,
 )
 from docsieve.corpus.label_map import LabelMap
-from docsieve.corpus.labels import Labelling, label_key
+from docsieve.corpus.labels import Labelling, label_key, tidy_label
 from docsieve.corpus.pieces import Piece
 from docsieve.corpus.shards import Note
 
@@ -60,7 +61,9 @@ class CorpusLabels:
         named = {
             cell: own and [by_key.get(label_key(label), label.strip()) for label in own] for cell, own in given.items()
         }
+        in_no_class = sum(rows for cell, rows in cells["train"].items() if given[cell] == [])
         notes = [*_spelling_notes(spellings, names), *_label_map_notes(label_map, cells, written, given)]
+        notes += _perhaps_unlabelled_notes(names, in_no_class)
         return cls(labelling, names, named, splits, notes)
 
     def has_label(self, piece: Piece) -> np.ndarray:
@@ -90,13 +93,22 @@ def _label_counts(cells: Counter[str], labels: Mapping[str, list[str] | None]) -
 
 
 def _spelling_notes(spellings: list[list[str]], names: list[str]) -> Iterator[Note]:
-    if varied := [own for own in spellings if len(own) > 1]:
+    if varied := [own for own in spellings if len(set(map(tidy_label, own))) > 1]:
         yield Note(
             "spellings", len(varied), f"Classes that are spelled in several ways, and count as one: {varied[:5]}."
         )
     if alike := look_alikes(names):
         message = f"These count as different classes. If they are one, spell them alike: {alike[:5]}."
         yield Note("look_alikes", len(alike), message)
+
+
+def _perhaps_unlabelled_notes(names: list[str], in_no_class: int) -> Iterator[Note]:
+    fix = "If nobody has labelled those rows, leave their cells empty."
+    if marks := like_empty_cells(names):
+        yield Note("like_empty_cells", len(marks), f"These count as classes: {quoted(marks)}. {fix}")
+    if in_no_class:
+        message = f"Rows with an empty list or only zeros are learned as being in no class: {in_no_class:,}. {fix}"
+        yield Note("in_no_class", in_no_class, message)
 
 
 def _label_map_notes(

@@ -16,13 +16,15 @@ FIELD_HOLDERS = ("data", "fields", "inputs")
 _LABEL_HOLDERS = ("accept", "cats", "annotation")  # Prodigy, spaCy and Argilla 1.
 _ANNOTATIONS = ("annotations", "completions")  # Label Studio, since and before its version 1.
 _RESPONSES = ".responses"
+_DOCCANO_MARK = "Comments"  # A list, in every row that doccano exports.
 _MAX_DEPTH = 3
 _ROWS_TO_FIND_COLUMNS = 10_000
 
 
 def has_annotations(names: Collection[str]) -> bool:
     """Whether a row with these columns may have its label elsewhere than in the label column."""
-    return any(name in (*_LABEL_HOLDERS, *_ANNOTATIONS, "responses") or name.endswith(_RESPONSES) for name in names)
+    known = (*_LABEL_HOLDERS, *_ANNOTATIONS, "responses", _DOCCANO_MARK)
+    return any(name in known or name.endswith(_RESPONSES) for name in names)
 
 
 def flatten(row: dict[str, Any], columns: Columns) -> dict[str, Any]:
@@ -36,6 +38,8 @@ def flatten(row: dict[str, Any], columns: Columns) -> dict[str, Any]:
         # In Prodigy's choice interface, `label` is only the heading above the options.
         if holder in row and (flat.get("label") is None or (holder == "accept" and "options" in row)):
             flat["label"] = row[holder]
+    if _is_not_annotated(row, flat.get("label")):
+        flat["label"] = None
     answers = _label_studio(row, columns) | _argilla(row)
     # A question may share its name with a field, as one that corrects the text does.
     return flat | {name: own for name, own in answers.items() if all(name != text.name for text in columns.texts)}
@@ -52,6 +56,13 @@ def require_keys(records: Iterable[Record], columns: Columns) -> None:
                 return
     if names and missing:
         raise columns.not_found(missing[0], sorted(names, key=lambda name: "." in name))
+
+
+def _is_not_annotated(row: dict[str, Any], label: Any) -> bool:
+    """doccano writes an empty list for a row that nobody has seen, and Argilla 1 keeps a discarded record's label."""
+    if isinstance(row.get(_DOCCANO_MARK), list):
+        return label == []
+    return "annotation" in row and row.get("status") == "Discarded"
 
 
 def _dotted(row: dict[str, Any], prefix: str, depth: int) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """From the cells of a label column, which the reader gives as strings, to each text's labels."""
 
 import ast
+import csv
 import json
 import math
 import re
@@ -8,25 +9,36 @@ import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from docsieve.corpus.nested_labels import as_flag, labels_in, marked_fields
+from docsieve.corpus.records import BLANKS
 from docsieve.errors import DocsieveError
 
 _QUOTED = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'"""
 _NUMBER = re.compile(r"-?\d++(?:\.\d*+)?(?:[eE][-+]?\d++)?")
-_ITEM = re.compile(rf"{_QUOTED}|{_NUMBER.pattern}|null|None|[tT]rue|[fF]alse")
+_ITEM = re.compile(rf"{_QUOTED}|{_NUMBER.pattern}|null|None|nan|NaN|[tT]rue|[fF]alse")
 # As JSON, Python and NumPy write a list, and so as it comes back from a CSV file.
 _LIST = re.compile(rf"\[(?:[\s,]*+(?:{_ITEM.pattern}))*+[\s,]*\]")
+_NUMPY_SCALAR = re.compile(rf"\bnp\.(?:\w++\(({_ITEM.pattern})\)|(True|False)_)")  # As NumPy 2 prints one in a list.
+_TUPLE_OR_SET = re.compile(r"""\((?:[^"',]*+,[^"']*)?\)|\{[^"']+\}|set\(\)""")  # Without strings. "(1)" is a name.
 _NESTED = re.compile(r"""[\[{(]\s*["'\[{].*[\]})]|\{\}""", re.DOTALL)
 _WHOLE_NUMBER = re.compile(r"(-?\d+)(?:\.0*)?")
-_MISSING = frozenset({"", "NaN", "<NA>", "#N/A", "NULL", r"\N"})  # As pandas, Excel and databases write an empty cell.
+_OUTER_BLANKS = "".join(sorted(set(BLANKS) - {"\u200c", "\u200d"}))  # A joiner may be part of a word's last letter.
+_FORMULA_ERRORS = ("#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!", "#ERROR!")
+_MISSING = frozenset({"", "NaN", "<NA>", "NULL", r"\N", *_FORMULA_ERRORS})  # From pandas, databases and spreadsheets.
+
+
+def tidy_label(label: str) -> str:
+    """In Unicode's NFC, and without spaces or invisible characters around it."""
+    return unicodedata.normalize("NFC", label).strip(_OUTER_BLANKS)
 
 
 def label_key(label: str) -> str:
-    """Equal for labels that differ only in case, outer spaces or Unicode form, or as `1.0` does from `1`."""
-    label = unicodedata.normalize("NFC", label).strip().casefold()
+    """Equal for labels that differ only in case, spacing or Unicode form, or as `1.0` does from `1`."""
+    label = " ".join(tidy_label(label).casefold().split())
     return whole_number(label) or label
 
 
@@ -55,7 +67,7 @@ class Labelling:
 
         Bare numbers in brackets, which is how CSV has a list of them, are one label if they may be ranges: [0, 10].
         """
-        distinct = {cell.strip() for cell in set(cells)} - _MISSING
+        distinct = set(map(_in_square_brackets, set(cells))) - _MISSING
         lists = {cell: _items(cell) for cell in distinct if _LIST.fullmatch(cell)}
         filled = [items for items in lists.values() if items]
         length, bare = _vector_length(filled), _are_bare_lists(distinct - {"[]", "{}"})
@@ -73,7 +85,7 @@ class Labelling:
 
     def labels(self, cell: str) -> list[str] | None:
         """Without repeats. Empty if the text is in no class, and None if nobody has labelled it."""
-        text = cell.strip()
+        text = _in_square_brackets(cell)
         if text in _MISSING:
             return None
         if self.bare_lists and text[0] + text[-1] in ("[]", "{}"):
@@ -83,7 +95,7 @@ class Labelling:
             if items and len(items) == self.vector_length and None not in map(as_flag, items):
                 items = [str(position) for position, item in enumerate(items) if as_flag(item)]
             elif not self.several and not _is_quoted(text):
-                return [text] if items else None
+                return [cell.strip()] if items else None
         elif (value := _nested(text)) is not None:
             if (
                 found := marked_fields(value) if self.columns and isinstance(value, dict) else labels_in(value)
@@ -91,15 +103,33 @@ class Labelling:
                 return None
             items = found
         elif self.separator:
-            items = text.split(self.separator)
+            items = _split(text, self.separator)
         else:
             return [cell]
         labels = list({label_key(item): item.strip() for item in items if item.strip()}.values())
         return labels if labels or self.several else None
 
 
+def _in_square_brackets(cell: str) -> str:
+    """Trimmed. A tuple or a set of numbers, or a list of NumPy's scalars, is written as an ordinary list."""
+    text = cell.strip(_OUTER_BLANKS)
+    if text.startswith(("[", "(", "{")):
+        text = _NUMPY_SCALAR.sub(lambda found: found[1] or found[2], text)
+    if _TUPLE_OR_SET.fullmatch(text) and _LIST.fullmatch(listed := f"[{text.removeprefix('set')[1:-1]}]"):
+        return listed
+    return text
+
+
+def _split(cell: str, separator: str) -> list[str]:
+    """Google Sheets and Airtable quote a label that has the separator in it."""
+    if len(separator) == 1 and '"' in cell:
+        with suppress(csv.Error, ValueError):
+            return next(csv.reader([cell], delimiter=separator, skipinitialspace=True, strict=True))
+    return cell.split(separator)
+
+
 def _items(cell: str) -> list[str]:
-    return [_unquoted(item) for item in _ITEM.findall(cell) if item not in ("null", "None")]
+    return [_unquoted(item) for item in _ITEM.findall(cell) if item not in ("null", "None", "nan", "NaN")]
 
 
 def _vector_length(lists: Collection[list[str]]) -> int:

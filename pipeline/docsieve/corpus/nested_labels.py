@@ -70,7 +70,9 @@ def _from_object(fields: dict[Any, Any], depth: int) -> list[str] | None:
     if fields.get("was_cancelled") or fields.get("status") in ("discarded", "draft"):
         return None
     filled = _filled(fields)
-    if _is_blank(fields) or (None not in map(as_flag, filled.values()) and fields.keys().isdisjoint(_NUMBERED_KEYS)):
+    # In {"id": 1, "name": "yes"}, "yes" is the class.
+    has_answer = any(key in _NUMBERED_KEYS or (key in _ANSWER_KEYS and isinstance(fields[key], str)) for key in fields)
+    if _is_blank(fields) or (None not in map(as_flag, filled.values()) and not has_answer):
         return marked_fields(fields)
     if _is_span(fields):
         raise _spans(fields)

@@ -80,7 +80,7 @@ def shard_corpus(
     shares = settings.split.model_dump(exclude={"unlabelled"})
     key = [[(role, identity) for role, _, identity in listed], settings.data, shares]
     workers = engine_for(engine, [file for _, file, _ in listed])
-    folder = cache.stage("corpus", 5, key, partial(_build, workers, files, settings))
+    folder = cache.stage("corpus", 6, key, partial(_build, workers, files, settings))
 
     index = (folder / "corpus.json").read_json()
     corpus = Corpus(

@@ -1,6 +1,7 @@
 """How a split that the data lacks is cut from the training rows, and how they are dealt into folds."""
 
 import hashlib
+import unicodedata
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
@@ -16,11 +17,11 @@ _FEWEST_TEST_ROWS = 100  # The 95% interval of an accuracy on fewer is some 20 p
 
 
 def hash_keys(keys: Iterable[str]) -> np.ndarray:
-    """A number in [0, 1) for each text or group, whatever its case and spacing.
+    """A number in [0, 1) for each text or group, whatever its case, spacing and Unicode form.
 
     Leading apostrophes do not count either: a CSV file for a spreadsheet has one before what looks like a formula.
     """
-    plain = (" ".join(key.lstrip("'").casefold().split()).encode() for key in keys)
+    plain = (" ".join(unicodedata.normalize("NFC", key).lstrip("'").casefold().split()).encode() for key in keys)
     digests = b"".join(hashlib.blake2b(key, digest_size=8).digest() for key in plain)
     return (np.frombuffer(digests, "<u8") >> 11) / 2.0**53
 

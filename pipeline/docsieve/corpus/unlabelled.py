@@ -69,7 +69,7 @@ def with_unlabelled(
     identities = [*map(file_identity, files)]
     key = [identities, len(unlabelled), corpus.text_key(*SPLITS), settings.data, settings.split.unlabelled]
     build = partial(_build, engine_for(engine, files), corpus, files, len(unlabelled), settings)
-    folder = cache.stage(UNLABELLED, 2, key, build)
+    folder = cache.stage(UNLABELLED, 3, key, build)
 
     index = (folder / "unlabelled.json").read_json()
     inputs = [

@@ -6,6 +6,7 @@ parses the others, a record at a time, so that a bad record costs only itself.
 
 import csv
 import re
+from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -58,6 +59,13 @@ class Dialect:
             fits = len(fields) <= width + self.trailing and not headers.filled(fields[width:])
             return fields[:width] if fits else None
         return None if headers.filled(self.names[len(fields) :]) else fields + [""] * (width - len(fields))
+
+    def repeats_header(self, fields: list[str]) -> bool:
+        """As where files were joined. Each may bring its byte-order mark, after which a quote is only a character."""
+        if len(fields) < 2 or not self.has_header or fields[-1] != self.names[-1]:
+            return False
+        first = fields[0][1:].strip(self.quote or "") if fields[0].startswith("\ufeff") else fields[0]
+        return [first, *fields[1:]] == self.names
 
     @property
     def in_prose(self) -> str | None:
@@ -183,7 +191,9 @@ def _with_habits(dialect: Dialect, head: str) -> Dialect:
 
 def parse_clean(block: bytes, dialect: Dialect, keys: list[str]) -> pa.RecordBatch | None:
     """The block's rows, or None unless `_Parser` is sure to give the same."""
-    if dialect.spaced or dialect.escape or not suits_arrow(block) or block.startswith(b"\xef\xbb\xbf"):
+    if dialect.spaced or dialect.escape or not suits_arrow(block):
+        return None
+    if b"\xef" in block and (block.startswith(BOM_UTF8) or b"\n" + BOM_UTF8 in block):
         return None
     content = np.frombuffer(block if block.endswith(b"\n") else block + b"\n", np.uint8)
     if b"\r" in block and (content[np.flatnonzero(content == ord("\r")) + 1] != ord("\n")).any():
@@ -287,7 +297,7 @@ class _Parser:
             for fields in self._next_rows():
                 if isinstance(fields, Broken):
                     yield fields
-                elif len(fields) > 1 and dialect.has_header and fields == dialect.names:
+                elif dialect.repeats_header(fields):
                     yield headers.REPEATED_HEADER
                 else:
                     yield {key: field or None for key, field in zip(self.keys, fields, strict=True)}

@@ -3,16 +3,25 @@
 import io
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any
 
-from python_calamine import CalamineError, CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    MergedCellsNotSupported,
+    PasswordError,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from docsieve.corpus import headers
 from docsieve.corpus.cells import as_string
-from docsieve.corpus.columns import plain
+from docsieve.corpus.columns import Columns, plain
 from docsieve.corpus.records import FileError, MissingColumn, Record
 from docsieve.corpus.request import Request
 
@@ -76,21 +85,41 @@ def _choose_table(workbook: CalamineWorkbook, request: Request) -> _Table | None
 
 
 def _table(workbook: CalamineWorkbook, name: str, request: Request) -> _Table | None:
-    sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
-    values = (list(map(_value, row)) for row in (sheet.iter_rows() if sheet.height else ()))
-    rows = (row for row in values if any(cell is not None and str(cell).strip() for cell in row))
+    sheet = workbook.get_sheet_by_name(name, load_merged_cells=bool(request.columns.labels))
+    values = enumerate(list(map(_value, row)) for row in (sheet.iter_rows() if sheet.height else ()))
+    rows = ((number, row) for number, row in values if any(cell is not None and str(cell).strip() for cell in row))
     first = list(islice(rows, 2 * headers.MAX_TITLE_ROWS))
     if not first:
         return None
-    cells = [[as_string(cell) or "" for cell in row] for row in first]
+    cells = [[as_string(cell) or "" for cell in row] for _, row in first]
     if not request.settings.header:
-        headers.require_numbered(cells, len(first[0]), request.columns)
-        return _Table(headers.numbered(len(first[0])), chain(first, rows))
+        headers.require_numbered(cells, len(cells[0]), request.columns)
+        names = headers.numbered(len(cells[0]))
+        return _Table(names, _with_merged_labels(chain(first, rows), sheet, names, request.columns))
     for at, names in enumerate(cells[: headers.MAX_TITLE_ROWS + 1]):
         if headers.is_header(names, cells[:at], request.columns):
             request.columns.require(names)
-            return _Table(names, chain(first[at + 1 :], rows))
+            return _Table(names, _with_merged_labels(chain(first[at + 1 :], rows), sheet, names, request.columns))
     raise headers.header_not_found(cells, request.columns)
+
+
+def _with_merged_labels(
+    rows: Iterable[tuple[int, list[Any]]], sheet: CalamineSheet, names: list[str], columns: Columns
+) -> Iterator[list[Any]]:
+    """A label that is merged over several rows is stored in the first alone. `rows` have their numbers in the sheet."""
+    places = [names.index(name) for column, name in columns.find(names).items() if column in columns.labels]
+    last_rows: dict[tuple[int, int], int] = {}
+    if places and sheet.start:
+        with suppress(MergedCellsNotSupported):
+            last_rows = {(top, left - sheet.start[1]): end for (top, left), (end, _) in sheet.merged_cell_ranges}
+    merged: dict[int, tuple[int, Any]] = {}
+    for number, row in rows:
+        for at in places:
+            if (number, at) in last_rows:
+                merged[at] = last_rows[number, at], row[at]
+            elif at in merged and number <= merged[at][0]:
+                row[at] = merged[at][1]
+        yield row
 
 
 def _value(cell: Any) -> Any:
