@@ -35,7 +35,7 @@ from docsieve.nightly.setup import Setup
 from docsieve.nightly.summary import Summary, summarise
 from docsieve.nightly.verdict import judge
 from docsieve.progress import log
-from docsieve.report.run_page import render_run_page
+from docsieve.report.run_page import Speedup, render_run_page
 from docsieve.store.location import Location
 from docsieve.store.locks import hold
 
@@ -69,7 +69,7 @@ def classify(
             entries = [entry for source, entry in ledger.entries.items() if source in inputs.files]
             verdict = judge(entries, list(work.failures.values()), validation, setup.key, options)
             summary = summarise(job, work, publisher.retired, verdict, len(inputs.files), time.monotonic() - started)
-            _write_reports(summary, metrics, output, publisher)
+            _write_reports(summary, metrics, Speedup.of(policy, manifest.budget), output, publisher)
             publisher.save_ledger()  # Last: until now, a crash leaves these rows for the next run to judge.
     return summary
 
@@ -145,14 +145,16 @@ def _engine_for(job: Job, files: Sequence[InputFile], run: RunOptions) -> RunOpt
     return for_size(run, sum(map(tasks.text_bytes, files)) / (tasks.ENCODER_COST if job.setup.is_fastest else 1))
 
 
-def _write_reports(summary: Summary, metrics: Mapping[str, Any] | None, output: Output, publisher: Publisher) -> None:
+def _write_reports(
+    summary: Summary, metrics: Mapping[str, Any] | None, speedup: Speedup | None, output: Output, publisher: Publisher
+) -> None:
     """A rerun that has no news leaves the night's page as it is."""
     summaries = earlier_summaries(output)
     previous = list(islice(summaries, 1))
     is_news = not previous or summary.is_news_after(previous[0]) or not (output.folder / "report.html").exists()
     nights = (earlier for earlier in chain(previous, summaries) if earlier["judged"]["rows"])
     trend = list(islice(nights, _NIGHTS_IN_THE_TREND if is_news else 0))[::-1]
-    text, page = json.dumps(asdict(summary), indent=2) + "\n", render_run_page(summary, trend, metrics)
+    text, page = json.dumps(asdict(summary), indent=2) + "\n", render_run_page(summary, trend, metrics, speedup)
     publisher.write(f"runs/{summary.run}.html", page)
     if is_news:
         publisher.write("report.html", page)
