@@ -4,7 +4,7 @@ from dataclasses import asdict, replace
 import numpy as np
 import pytest
 
-from docsieve.cascade.foreign import Answers, ForeignTest
+from docsieve.cascade.foreign import Answers, ForeignTest, ForeignTests
 
 
 def answers(count, classes, seed, lead=5.0, unknown=0.05):
@@ -43,3 +43,10 @@ def test_between_two_classes_unknown_words_give_a_sure_text_away():
 
 def test_too_few_texts_give_no_test():
     assert fitted(answers(5, 3, 0)) is None
+
+
+def test_a_text_that_stops_at_the_ngrams_is_judged_by_their_standard():
+    tests = ForeignTests(fitted(answers(3000, 50, 0, lead=9)), fitted(answers(3000, 50, 1, lead=4)))
+    usual_for_ngrams = replace(answers(4000, 50, 2, lead=4), stopped_at_ngrams=np.arange(4000) < 2000)
+    stopped, went_on = tests(usual_for_ngrams).reshape(2, -1).mean(axis=1)
+    assert stopped == pytest.approx(tests.ngrams.expected_share, abs=0.012) and went_on > 0.5

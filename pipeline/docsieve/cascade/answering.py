@@ -33,6 +33,7 @@ def answer(batch: Batch, sources: Sources, route: Route, decision: Decision, cla
     logits, left = np.empty((len(batch.rows), classes), np.float32), batch.rows
     margins = sources.by_name[WORDS].logits(batch, left) if WORDS in sources.by_name else None
     scored = {} if margins is None else {WORDS: margins}  # For the rows that are left.
+    at_ngrams = np.zeros(len(left), bool)
 
     for stop in (*route.exits, None):
         mix = stop.mix if stop else route.whole
@@ -40,9 +41,10 @@ def answer(batch: Batch, sources: Sources, route: Route, decision: Decision, cla
             break
         scored |= {name: sources.by_name[name].logits(batch, left) for name in mix.weights if name not in scored}
         logits[left] = found = mix(scored)
+        at_ngrams[left] = bool(stop and not stop.layers)
         if stop and route.whole:
             safety = stop.safety(decision, found, lengths[left], unknown[left])
             certainty = decision.certainty(found) if route.least_certainty else np.ones(1)
             going_on = ~stops(safety, certainty, route.least_safety, route.least_certainty)
             left, scored = left[going_on], {name: own[going_on] for name, own in scored.items()}
-    return Answers(logits, margins, lengths, unknown)
+    return Answers(logits, margins, lengths, unknown, at_ngrams)

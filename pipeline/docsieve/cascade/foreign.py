@@ -24,6 +24,7 @@ class Answers:
     """[texts, classes], the n-gram SVM's own. None for a model without it."""
     words: np.ndarray
     unknown_words: np.ndarray
+    stopped_at_ngrams: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,22 @@ class ForeignTest:
     def __call__(self, answers: Answers) -> np.ndarray:
         """Whether each text looks foreign."""
         return _signals(answers, self.usual_unknown_share, self.several) @ np.array(self.weights) > self.threshold
+
+
+@dataclass(frozen=True)
+class ForeignTests:
+    """The n-grams alone are less sure than the whole model, so a text that stops there is judged by their standard."""
+
+    whole: ForeignTest
+    ngrams: ForeignTest | None
+
+    def __call__(self, answers: Answers) -> np.ndarray:
+        stopped = answers.stopped_at_ngrams
+        if not self.ngrams or stopped is None or not stopped.any():
+            return self.whole(answers)
+        if stopped.all():
+            return self.ngrams(answers)
+        return np.where(stopped, self.ngrams(answers), self.whole(answers))
 
 
 def _signals(answers: Answers, usual_unknown_share: float, several: bool) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 from docsieve.cascade.abstention import least_certainty
 from docsieve.cascade.answering import Route
 from docsieve.cascade.exits import CASCADE_FILE, HELD_OUT_FILE, NGRAMS_ONLY, Cascade, HeldOut, Point
-from docsieve.cascade.foreign import ForeignTest
+from docsieve.cascade.foreign import ForeignTest, ForeignTests
 from docsieve.cascade.mix import Mix
 from docsieve.cascade.sources import WORDS
 from docsieve.classifier.manifest import FORMAT_VERSION, Manifest
@@ -17,7 +17,7 @@ from docsieve.errors import DocsieveError
 from docsieve.progress import log
 from docsieve.store.location import Location
 
-FOREIGN_FILE = "foreign.json"
+FOREIGN_FILE, NGRAMS_FOREIGN_FILE = "foreign.json", "foreign-ngrams.json"
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Policy:
     """Below it, the model abstains."""
     explain: bool
     held_out: HeldOut | None
-    foreign: ForeignTest | None
+    foreign: ForeignTests | None
 
     @classmethod
     def of(cls, manifest: Manifest, folder: Location, asked: Answering) -> Policy:
@@ -39,7 +39,7 @@ class Policy:
                 "--explain reads the n-grams, and this model was trained without them. Train with another preset, "
                 "or with --set evidence.enabled=true."
             )
-        files = manifest.files.keys() & {CASCADE_FILE, HELD_OUT_FILE, FOREIGN_FILE}
+        files = manifest.files.keys() & {CASCADE_FILE, HELD_OUT_FILE, FOREIGN_FILE, NGRAMS_FOREIGN_FILE}
         manifest.verify(folder, files)
         cascade = Cascade()
         if CASCADE_FILE in files:
@@ -48,7 +48,11 @@ class Policy:
                 stored if manifest.docsieve_format == FORMAT_VERSION else upgrade_cascade(stored)
             )
         held_out = HeldOut.read(folder / HELD_OUT_FILE) if HELD_OUT_FILE in files else None
-        foreign = ForeignTest(**(folder / FOREIGN_FILE).read_json()) if FOREIGN_FILE in files else None
+        whole, ngrams = (
+            ForeignTest(**(folder / name).read_json()) if name in files else None
+            for name in (FOREIGN_FILE, NGRAMS_FOREIGN_FILE)
+        )
+        foreign = ForeignTests(whole, ngrams) if whole else None
         if asked.other and not foreign:
             raise DocsieveError(
                 "--other needs to know what the model's own texts look like, and this model does not: it had very few "
@@ -71,3 +75,8 @@ class Policy:
     def validation_certainty(self) -> np.ndarray | None:
         """How sure the model was of the held-out texts, when it answered in this way."""
         return self.held_out.outcomes(self.point, self.least_certainty or 0)[0] if self.held_out else None
+
+    def validation_foreign_share(self) -> float | None:
+        """The share of the held-out texts that looked foreign, where it is not the whole model's."""
+        ngrams = self.foreign and self.foreign.ngrams
+        return ngrams.expected_share if ngrams and self.budget == NGRAMS_ONLY else None

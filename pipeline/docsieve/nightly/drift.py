@@ -74,6 +74,12 @@ class Profile:
             return self
         return replace(self, bins=self.bins | {"confidence": _histogram("confidence", certainty)})
 
+    def with_foreign_share(self, share: float | None) -> Profile:
+        if share is None:
+            return self
+        foreign = round(share * self.documents)
+        return replace(self, foreign=np.array([foreign, self.documents - foreign]))
+
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Profile:
         bins = {name: np.array(stored[name], np.int64) for name in EDGES}

@@ -118,7 +118,8 @@ def _setup(manifest: Manifest, policy: Policy, options: ClassifyOptions) -> Setu
 def _validation_profile(model: Location, manifest: Manifest, policy: Policy) -> Profile:
     folder = manifest.folder(model)
     manifest.verify(folder, [PROFILE_FILE])
-    return Profile.from_json((folder / PROFILE_FILE).read_json()).with_certainty(policy.validation_certainty())
+    profile = Profile.from_json((folder / PROFILE_FILE).read_json())
+    return profile.with_certainty(policy.validation_certainty()).with_foreign_share(policy.validation_foreign_share())
 
 
 def _bring_up_to_date(job: Job, inputs: Inputs, publisher: Publisher, run: RunOptions) -> Work:

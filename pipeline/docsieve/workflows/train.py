@@ -14,7 +14,7 @@ from docsieve.cascade.shortcuts import Shortcuts, fit_shortcuts
 from docsieve.cascade.sources import WORDS
 from docsieve.cascade.trained_model import WHOLE, TrainedModel, refit_ngrams
 from docsieve.classifier.manifest import Manifest
-from docsieve.classifier.policy import FOREIGN_FILE
+from docsieve.classifier.policy import FOREIGN_FILE, NGRAMS_FOREIGN_FILE
 from docsieve.classifier.versions import PROVENANCE_FILE, check_replaceable, live_metrics, write_model
 from docsieve.config.answering import COLUMN_SETTINGS
 from docsieve.config.run import RunOptions
@@ -86,12 +86,13 @@ def _write_calibration(model: TrainedModel, shortcuts: Shortcuts, folder: Locati
     if len(model.labels):
         columns = whole.decision.columns(whole.held_out, model.parts.run.corpus.labels)
         columns |= {"length": scored.lengths, "unknown_words": scored.unknown}
-        answers = Answers(whole.held_out, scored.logits.get(WORDS), scored.lengths, scored.unknown)
-        if foreign := ForeignTest.fit(
-            answers, whole.decision.right(whole.held_out, model.labels), whole.decision.several
-        ):
-            files.setdefault(FOREIGN_FILE, folder / FOREIGN_FILE).write_json(asdict(foreign))
-            columns["foreign"] = foreign(answers)
+        for name, file in {WHOLE: FOREIGN_FILE, WORDS: NGRAMS_FOREIGN_FILE}.items():
+            if own := model.mixes.get(name):
+                answers = Answers(own.held_out, scored.logits.get(WORDS), scored.lengths, scored.unknown)
+                right = own.decision.right(own.held_out, model.labels)
+                if foreign := ForeignTest.fit(answers, right, own.decision.several):
+                    files.setdefault(file, folder / file).write_json(asdict(foreign))
+                    columns.setdefault("foreign", foreign(answers))
         profile = Profile.of(pa.table(columns))
     files[PROFILE_FILE].write_json(profile.to_json())
     shortcuts.cascade.write(files[CASCADE_FILE])
