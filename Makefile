@@ -1,6 +1,8 @@
 VERSION := $(shell cat .python-version)
 PYTHON ?= python$(VERSION)
 BIN := .venv/bin
+# A file's tests share trained fixtures, and the cluster's, which take longest, come early.
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 .PHONY: install demo lint quick test
 
@@ -23,7 +25,7 @@ lint: install
 	$(BIN)/mypy
 
 quick: lint
-	$(BIN)/pytest -m "not ray and not slow"
+	$(PYTEST) -m "not ray and not slow"
 
 test: lint
-	$(BIN)/pytest
+	$(PYTEST)

@@ -138,6 +138,7 @@ def test_the_expected_loss_is_the_loss_on_fresh_texts():
     assert loss == pytest.approx(point.loss, abs=0.3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("changes", [{"model": "iigat", "iigat__epochs": 2}, {"finetune__enabled": False}])
 def test_iigat_and_a_frozen_encoder_take_shortcuts_too(changes, hard_corpus, encoder, cache, tmp_path):
     result = toy.train(hard_corpus, tmp_path, encoder, cache, **changes)
@@ -145,6 +146,7 @@ def test_iigat_and_a_frozen_encoder_take_shortcuts_too(changes, hard_corpus, enc
     assert result.test.accuracy == (labels_of(tmp_path) == TRUTH).mean() > result.parts["exact"].accuracy - 0.01
 
 
+@pytest.mark.slow
 @pytest.mark.cpu
 def test_nothing_of_the_test_split_reaches_a_threshold(encoder, tmp_path):
     for seed in (2, 3):
@@ -186,6 +188,7 @@ def test_predicting_imports_nothing_that_only_training_needs(options, expected, 
     assert heavy & set(found.stdout.split()) == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fixture", ["model", "cascade_model"])
 def test_a_budget_of_100_answers_every_text_from_the_ngrams_without_the_encoder(fixture, request, tmp_path):
     copy = shutil.copytree(request.getfixturevalue(fixture), tmp_path / "model")

@@ -54,6 +54,7 @@ def test_a_rare_class_takes_its_odds_from_the_fallback_and_the_others_keep_their
     assert softmax(mix(logits))[0] == pytest.approx(np.array([1, 0.5, 2]) / 3.5)
 
 
+@pytest.mark.slow
 def test_a_class_of_two_texts_beside_large_ones_is_found_as_often_as_its_ngrams_find_it(encoder, cache, tmp_path):
     rare = [row for row in toy.rows(200, 4) if row["label"] == "login"]
     common = [row for row in toy.rows(450) if row["label"] != "login"]

@@ -48,7 +48,7 @@ def test_a_request_for_less_never_starts_ray(machine):
 
 
 def test_the_small_install_never_chooses_ray_and_says_what_to_install_for_it(machine, monkeypatch):
-    monkeypatch.setitem(sys.modules, "torch", None)
+    monkeypatch.setitem(sys.modules, "ray", None)
     assert machine(64, gpu=True, RAY_ADDRESS="auto") == "local"
     with pytest.raises(DocsieveError, match="--engine ray needs the full install"):
         open_engine(RunOptions(engine="ray"), shared=[]).__enter__()

@@ -1,8 +1,11 @@
+import pytest
+
 from docsieve.corpus.demo import SUBPACKAGES
 from docsieve.corpus.public import fetch
 from docsieve.store.location import Location
 
 
+@pytest.mark.slow
 def test_the_demo_corpus_is_repeatable_and_its_splits_share_no_text_or_docstring(tmp_path):
     first, second = Location.of(tmp_path / "first"), Location.of(tmp_path / "second")
     fetch("demo", first)

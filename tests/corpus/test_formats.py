@@ -190,6 +190,7 @@ TEXTS = st.lists(st.tuples(WORDS, st.sampled_from([" ", ", ", "\n"])).map("".joi
 TABLES = st.lists(st.tuples(TEXTS, st.sampled_from(["billing", "règlement", "c++", "7"])), min_size=2, max_size=6)
 
 
+@pytest.mark.slow
 @settings(derandomize=True, max_examples=12, deadline=None, database=None, phases=[Phase.generate])
 @given(table=TABLES)
 def test_one_table_gives_the_same_rows_and_classes_in_every_format_and_spelling(tmp_path_factory, table):
@@ -230,6 +231,7 @@ FILES = st.one_of(
 )
 
 
+@pytest.mark.slow
 @settings(derandomize=True, max_examples=250, deadline=None, database=None)
 @given(file=FILES, block_bytes=st.integers(1, 60))
 def test_arrows_parsers_give_the_careful_paths_rows_rejections_and_batches(tmp_path_factory, file, block_bytes):

@@ -30,6 +30,7 @@ def parquet(path, **columns):
     return path
 
 
+@pytest.mark.slow
 @settings(derandomize=True, max_examples=300, deadline=None, database=None)
 @given(
     texts=st.lists(st.none() | st.text('ab ,;"\\\r\né漢😀', max_size=12), min_size=1, max_size=20),
@@ -63,6 +64,7 @@ def test_each_row_is_a_document_or_rejected_once_under_its_own_number(
     assert sorted(found["row"] + [row["row"] for row in found.rejected]) == list(range(1, len(rows) + 1))
 
 
+@pytest.mark.slow
 @settings(derandomize=True, max_examples=300, deadline=None, database=None)
 @given(body=st.text('a,\t"\r\n é', max_size=60), suffix=st.sampled_from(["csv", "tsv"]), part_bytes=st.integers(1, 20))
 def test_parts_agree_with_the_whole_file_however_malformed_it_is(tmp_path_factory, body, suffix, part_bytes):

@@ -45,6 +45,7 @@ def train(tmp_path, corpus, encoder, cache, vectors):
     return train
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "changes",
     [
@@ -85,6 +86,7 @@ def test_a_long_text_is_read_up_to_the_limit_and_counted_whole(train):
     assert long == {**short, "length": 1020, "unknown_words": 500, "foreign": True}
 
 
+@pytest.mark.slow
 def test_a_saved_model_knows_words_that_training_never_saw_and_needs_no_other_file(train, vectors, tmp_path):
     shutil.copy(vectors, tmp_path / "own.txt")
     train(cache=tmp_path / "cache", words__vectors=str(tmp_path / "own.txt"))
@@ -97,6 +99,7 @@ def test_a_saved_model_knows_words_that_training_never_saw_and_needs_no_other_fi
     assert {file.suffix for file in (tmp_path / "out").rglob("*.*")} == {".json", ".html", ".parquet", ".safetensors"}
 
 
+@pytest.mark.slow
 @pytest.mark.cpu
 def test_the_test_split_changes_nothing_in_the_model(train, tmp_path):
     other = [{**row, "text": f"{row['text']} secret bill", "label": "login"} for row in toy.rows(40, seed=2)]
@@ -104,6 +107,7 @@ def test_the_test_split_changes_nothing_in_the_model(train, tmp_path):
     assert train(data, tmp_path / "cache")[0].model_id == train()[0].model_id
 
 
+@pytest.mark.slow
 def test_a_changed_file_of_vectors_is_read_again(train, vectors, tmp_path):
     file, answers = tmp_path / "own.txt", []
     for content in (vectors.read_text(), vectors.read_text().replace(" -", " +")):
@@ -112,6 +116,7 @@ def test_a_changed_file_of_vectors_is_read_again(train, vectors, tmp_path):
     assert not np.allclose(*answers)
 
 
+@pytest.mark.slow
 def test_stop_words_stay_out_of_a_saved_models_graphs(train, tmp_path):
     (tmp_path / "stop.txt").write_text("please\nthe")
     first, second = train(words__stop_words=str(tmp_path / "stop.txt"))[1].probabilities(

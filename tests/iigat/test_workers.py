@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 import pyarrow as pa
+import pytest
 import torch
 import torch.distributed as dist
 
@@ -32,6 +33,7 @@ def gradients():
     return [weight.grad for weight in weights]
 
 
+@pytest.mark.slow
 def test_two_workers_on_disjoint_texts_give_one_workers_gradients(tmp_path):
     loopback = {**os.environ, "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
     workers = [subprocess.Popen([sys.executable, __file__, tmp_path, str(rank)], env=loopback) for rank in range(2)]

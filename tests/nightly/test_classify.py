@@ -18,6 +18,7 @@ from docsieve.workflows import classify as workflow
 from nightly.nights import difference, documents, ids, night, read, retired, save
 
 
+@pytest.mark.slow
 def test_each_row_gets_the_label_that_the_model_gives_its_text(model, root):
     rows = documents(30, 1) + documents(30, 2)
     save(root / "in/a.csv", rows[:30])
@@ -32,6 +33,7 @@ def test_each_row_gets_the_label_that_the_model_gives_its_text(model, root):
     assert (root / "out/summary.json").read_json() == (root / f"out/runs/{summary.run}.json").read_json()
 
 
+@pytest.mark.slow
 def test_only_new_and_changed_files_are_classified_and_nothing_is_doubled(model, root):
     for seed, name in enumerate(["changes", "goes", "stays"]):
         save(root / f"in/{name}.csv", documents(2, seed, blank_every=2))
@@ -58,6 +60,7 @@ def test_a_rerun_makes_no_request_per_file(model, bucket, s3_server):
     assert requests_in_a_rerun(range(1)) + 5 >= requests_in_a_rerun(range(1, 16))
 
 
+@pytest.mark.slow
 def test_a_rerun_imports_neither_torch_nor_ray(model, tmp_path):
     save(tmp_path / "in/a.csv", documents(3))
     night(model, tmp_path)
@@ -84,6 +87,7 @@ def test_results_with_no_rows_are_still_tables(model, tmp_path):
         assert duckdb.read_parquet(f"{tmp_path}/out/{folder}/*.parquet").fetchall() == []
 
 
+@pytest.mark.slow
 @settings(derandomize=True, deadline=None, max_examples=15, database=None)
 @given(st.lists(st.lists(st.one_of(st.none(), st.just(b"{broken"), st.text(st.characters())), max_size=12), max_size=3))
 def test_rows_in_equal_predicted_plus_rejected(model, tmp_path_factory, files):

@@ -18,6 +18,7 @@ from nightly.nights import documents, ids, move, night, read, retired, save
 pytestmark = pytest.mark.usefixtures("classified")
 
 
+@pytest.mark.slow
 def test_a_moved_file_keeps_its_answers_once_and_is_not_classified(model, root, classified):
     save(root / "in/a.csv", documents(20, blank_every=10))
     night(model, root)
@@ -147,6 +148,7 @@ def test_a_run_on_other_inputs_does_not_hide_that_texts_have_come_back(model, tm
     assert (night(model, tmp_path).rows_retired, len(read(tmp_path))) == (200, 203)
 
 
+@pytest.mark.slow
 def test_the_same_ids_prove_nothing_and_only_prune_retires_what_is_simply_gone(model, root):
     monday, tuesday = ([row | {"id": number} for number, row in enumerate(documents(5, seed))] for seed in (1, 2))
     save(root / "in/monday.csv", monday)

@@ -43,6 +43,7 @@ def test_kill_9_and_a_rerun_give_the_rows_of_an_undisturbed_run(model, root):
         trials.kill_and_rerun(seed)
 
 
+@pytest.mark.slow
 def test_a_crash_before_any_visible_step_leaves_each_file_all_old_or_all_new(model, tmp_path, monkeypatch, classified):
     """Each step follows a lock check. The inputs then vanish, so that the next run cannot just redo them."""
     save(tmp_path / "in/a.csv", documents(4, 1, blank_every=2))
@@ -127,6 +128,7 @@ def test_checkpoints_of_an_older_version_of_a_file_are_not_used(model, tmp_path,
     assert ids(tmp_path) == [row["id"] for row in documents(30, 2)]
 
 
+@pytest.mark.slow
 def test_a_file_that_changes_while_it_is_read_is_not_recorded_as_done(model, root, monkeypatch):
     monkeypatch.setattr("docsieve.corpus.batches.BATCH_ROWS", 10)
     save(root / "in/a.jsonl", documents(30))

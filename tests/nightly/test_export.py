@@ -35,6 +35,7 @@ def exported(root, name):
     return list(csv.DictReader(io.StringIO(text)) if name.endswith("csv") else map(json.loads, text.splitlines()))
 
 
+@pytest.mark.slow
 def test_rows_come_out_in_input_order_whichever_night_they_came(model, root):
     save(root / "in/b.csv", documents(12, 2))
     night(model, root)

@@ -25,6 +25,7 @@ def train_few(folder, encoder, cache, pool=(), settings=None, **splits):
     return train(data, Location.of(folder / "model"), resolve(quick, settings or {}), options)
 
 
+@pytest.mark.slow
 def test_few_labels_are_all_learned_from_and_all_scored(encoder, cache, tmp_path):
     result = train_few(tmp_path, encoder, cache, toy.rows(200, 5), train=toy.rows(30), test=toy.rows(90, 1))
     assert result.cross_validated
@@ -106,3 +107,11 @@ def test_the_mix_is_within_a_point_of_its_best_part(texts, leads):
     sources, labels = draw(5000, 0)
     mixed = np.mean([fit_mix(*draw(texts, seed))(sources).argmax(axis=1) == labels for seed in range(1, 11)])
     assert mixed > max((own.argmax(axis=1) == labels).mean() for own in sources.values()) - 0.01
+
+
+def test_a_probe_that_fails_on_a_handful_of_texts_is_not_replaced_by_noise():
+    labels, draw = np.arange(16) % 2, np.random.default_rng(0)
+    lean = 0.1 * np.eye(2)[labels]
+    sources = {"encoder": draw.normal(0, 0.1, (16, 2)) - 5 * lean, "words": draw.normal(0, 0.3, (16, 2)) + lean}
+    weights = fit_mix(sources, labels).weights
+    assert weights["words"] == 0 < weights["encoder"]

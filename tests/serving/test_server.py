@@ -98,6 +98,7 @@ def test_hugging_faces_client_works_unchanged(client, hub_client):
         hub_client(client).text_classification(" ")
 
 
+@pytest.mark.slow
 def test_the_answers_are_those_of_classify(serving, tmp_path):
     texts = [row["text"] for row in toy.hard_rows(60)] + ["  退款 Refund\n", "<p>my <b>parcel</b> is late</p>"]
     with (tmp_path / "in.csv").open("w", newline="") as file:
@@ -212,6 +213,7 @@ def test_health_metrics_and_the_description(client):
     assert {"200", "413", "422", "429"} <= client.get("/openapi.json").json()["paths"]["/"]["post"]["responses"].keys()
 
 
+@pytest.mark.slow
 def test_a_new_model_takes_over_without_a_failed_request(serving, tmp_path):
     live, stop, responses = shutil.copytree(MODEL, tmp_path / "live"), threading.Event(), []
 

@@ -31,6 +31,7 @@ def stages(cache):
     return Counter(entry.stage for entry in Cache.at(str(cache)).entries() if entry.finished)
 
 
+@pytest.mark.slow
 def test_trials_share_one_encoder_and_train_reproduces_the_best(tune, tmp_path, corpus, capsys):
     cache, space = tmp_path / "cache", {"model": "pasig-s", "gnn.k1": [1, 4], "gnn.k2": [1, 4]}
     status, result = tune(cache=cache, space=space, seeds=[3, 4])
@@ -49,6 +50,7 @@ def test_trials_share_one_encoder_and_train_reproduces_the_best(tune, tmp_path, 
     assert stages(cache)["network"] == 8
 
 
+@pytest.mark.slow
 def test_a_study_reports_test_scores_and_chooses_nothing_by_them(tune, tmp_path):
     wrong = [{**row, "label": "login"} for row in toy.rows(90, seed=2)]
     found = []
@@ -71,6 +73,7 @@ def test_failed_trials_are_reported_and_the_rest_are_ranked(tune, tmp_path, corp
     assert len(list((tmp_path / "out/best").iterdir())) == 1
 
 
+@pytest.mark.slow
 def test_optuna_searches_both_kinds_of_model(tune, tmp_path):
     spaces = [
         {"gnn.learning_rate": {"low": "1e-3", "high": 0.1, "log": True}, "gnn.hidden": {"low": 4, "high": 32}},
@@ -81,6 +84,7 @@ def test_optuna_searches_both_kinds_of_model(tune, tmp_path):
     assert (status, set(trials["model"].to_pylist())) == (0, {"pasig", "iigat"})
 
 
+@pytest.mark.slow
 def test_a_stopped_trial_leaves_no_finished_network(tmp_path, corpus, encoder):
     cache = Cache.at(str(tmp_path))
     settings = {"encoder.name": str(encoder), "finetune.epochs": 3}

@@ -27,8 +27,9 @@ def test_help_imports_nothing_heavy():
 
 
 def test_a_model_remembers_its_columns_from_train_to_evaluate(encoder, tmp_path, capsys):
-    rows = pd.DataFrame(toy.rows(150)).rename(columns={"text": "body", "label": "queue"}).assign(subject="help")
-    rows.to_csv(tmp_path / "tickets.csv", sep=";", index=False)
+    for seed, name in enumerate(["tickets.csv", "later.csv"]):
+        rows = pd.DataFrame(toy.rows(150, seed)).rename(columns={"text": "body", "label": "queue"})
+        rows.assign(subject="help").to_csv(tmp_path / name, sep=";", index=False)
     (tmp_path / "settings.yaml").write_text("gnn:\n  epochs: 3\n  depth: 3\nfinetune.learning_rate: 1e-4\n")
     data, model, common = (
         str(tmp_path / "tickets.csv"),
@@ -47,7 +48,7 @@ def test_a_model_remembers_its_columns_from_train_to_evaluate(encoder, tmp_path,
     settings = json.loads(Path(model, "config.json").read_text())["settings"]
     assert (settings["gnn"]["epochs"], settings["gnn"]["depth"], settings["finetune"]["enabled"]) == (3, 1, False)
 
-    assert main(["evaluate", model, data, "--json"]) == 0
+    assert main(["evaluate", model, str(tmp_path / "later.csv"), "--json"]) == 0
     scores = json.loads(capsys.readouterr().out)
     assert scores["texts"] == 150
     assert scores["accuracy"] > 0.9

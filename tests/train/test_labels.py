@@ -129,6 +129,7 @@ def test_a_mostly_unreadable_split_is_refused_by_name(shard):
         shard(train=toy.rows(100), test=[{**row, "text": " "} for row in toy.rows(3)])
 
 
+@pytest.mark.slow
 def test_iigat_warns_of_an_unknown_script_too(encoder, tmp_path, caplog):
     rows = [{"text": text, "label": text[0]} for text in ["退款 发票", "退款 付款", "密码 账户", "密码 登录"] * 9]
     data = toy.write_corpus(tmp_path / "data", train=rows)
@@ -136,6 +137,7 @@ def test_iigat_warns_of_an_unknown_script_too(encoder, tmp_path, caplog):
     assert "does not know 100%" in caplog.text
 
 
+@pytest.mark.slow
 def test_integer_labels_come_back_and_an_unseen_one_is_a_named_error(encoder, tmp_path, caplog):
     numbers = {"billing": 10, "login": 1, "shipping": 5}
     train = sorted(({**row, "label": numbers[row["label"]]} for row in toy.rows(200)), key=lambda row: row["label"])
@@ -150,6 +152,7 @@ def test_integer_labels_come_back_and_an_unseen_one_is_a_named_error(encoder, tm
     ]
 
 
+@pytest.mark.slow
 def test_a_file_sorted_by_label_trains_as_well_as_a_shuffled_one(encoder, tmp_path):
     rows = sorted(toy.rows(300), key=lambda row: row["label"])
     data = toy.write_corpus(tmp_path / "data", train=rows, test=toy.rows(90, seed=1))

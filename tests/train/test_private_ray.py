@@ -78,7 +78,7 @@ def test_the_output_is_the_result_and_progress_without_rays_logs(watched):
     assert json.loads((folder / "stdout").read_text())["test"]["accuracy"] > 0.9
     lines = (folder / "stderr").read_text().splitlines()
     assert any(line.startswith("Fine-tuning: done") for line in lines)
-    ours = (": done in", " left", "texts, in", "cached", "The encoder is")
+    ours = (": done in", " left", "texts, in", "cached", "The encoder is", "The model is")
     assert [line for line in lines if not any(words in line for words in ours)] == []
 
 

@@ -25,6 +25,7 @@ def stages(cache):
     return Counter(folder.name.rpartition("-")[0] for folder in cache.glob("*-*"))
 
 
+@pytest.mark.slow
 @both_models
 @pytest.mark.cpu
 def test_replacing_the_test_texts_and_labels_changes_no_saved_weight(kind, corpus, encoder, tmp_path):
@@ -63,6 +64,7 @@ def test_the_reported_test_scores_are_those_of_the_saved_model(model, corpus):
     assert [list(cell) for cell in evaluated.confusion] == reported["confusion"]
 
 
+@pytest.mark.slow
 def test_a_change_rebuilds_the_stages_that_it_reaches_and_no_others(corpus, encoder, tmp_path):
     data, cache = shutil.copytree(corpus, tmp_path / "data"), tmp_path / "cache"
 
@@ -82,6 +84,7 @@ def test_a_change_rebuilds_the_stages_that_it_reaches_and_no_others(corpus, enco
     assert rebuilt() >= {"corpus", "fine-tuning", "network", "ngrams"}
 
 
+@pytest.mark.slow
 def test_an_encoder_that_was_tuned_again_is_not_saved_with_the_old_network(corpus, encoder, tmp_path, monkeypatch):
     toy.train(corpus, tmp_path / "first", encoder, tmp_path / "cache")
     shutil.rmtree(next((tmp_path / "cache").glob("fine-tuning-*")))
@@ -97,7 +100,8 @@ def test_divergence_is_named(epochs, corpus, encoder, cache, tmp_path):
         toy.train(corpus, tmp_path, encoder, cache, gnn__epochs=epochs, gnn__learning_rate=1e30)
 
 
-@pytest.mark.parametrize("step", [20, 45])  # In the second epoch of fine-tuning, and in the graph network's training.
+@pytest.mark.slow
+@pytest.mark.parametrize("step", [14, 35])  # In the second epoch of fine-tuning, and in the graph network's training.
 @pytest.mark.cpu
 def test_a_killed_run_goes_on_from_its_checkpoint_to_the_same_model(
     step, model, corpus, encoder, tmp_path, monkeypatch
@@ -129,6 +133,7 @@ def test_training_stops_early_and_keeps_the_best_epoch(corpus, encoder, cache, t
     assert result.validation.accuracy == pytest.approx(history["epochs"][-4]["accuracy"])
 
 
+@pytest.mark.slow
 def test_fine_tuning_teaches_the_encoder_the_classes(corpus, encoder, cache, tmp_path):
     changes = {"graph__enabled": False, "gnn__epochs": 60}
     frozen = toy.train(corpus, tmp_path, encoder, cache, finetune__enabled=False, **changes)

@@ -14,6 +14,7 @@ from docsieve.store.location import Location
 TEXTS = ["refund the invoice", "reset my password"]
 
 
+@pytest.mark.slow
 def test_a_model_needs_nothing_outside_its_folder_and_holds_no_pickle_or_text(corpus, encoder, tmp_path):
     mine = shutil.copytree(encoder, tmp_path / "encoder")
     toy.train(corpus, tmp_path / "model", mine, tmp_path / "cache")
@@ -37,6 +38,7 @@ def test_a_folder_that_is_not_a_model_is_never_replaced(corpus, encoder, cache, 
     assert (mine / "config.json").read_bytes() == (encoder / "config.json").read_bytes()
 
 
+@pytest.mark.slow
 def test_a_failed_save_leaves_no_model_or_the_old_one(model, corpus, encoder, cache, tmp_path, monkeypatch):
     old, write = shutil.copytree(model, tmp_path / "old"), Location.write_json
     (old / "notes.txt").write_text("mine")

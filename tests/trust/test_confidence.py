@@ -31,6 +31,7 @@ def held_out(certainty, right, copies=False):
     return HeldOut(np.empty((0, len(right))), certainty[None], right[None], np.broadcast_to(copies, len(right)))
 
 
+@pytest.mark.slow
 def test_the_mix_finds_the_weights_that_made_the_labels_and_ignores_a_useless_source():
     draw = np.random.default_rng(0)
     first, second = draw.normal(size=(2, 40_000, 4))
@@ -97,6 +98,7 @@ def test_a_models_confidences_are_calibrated_on_test(cascade_model):
     assert max(parts[name]["calibration_error"] for name in ("exact", "default")) < 0.04
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("overconfidence", [1, 1.5])
 def test_the_threshold_from_a_small_validation_set_holds_on_fresh_texts(overconfidence):
     draw = np.random.default_rng(0)
@@ -112,6 +114,7 @@ def test_the_threshold_from_a_small_validation_set_holds_on_fresh_texts(overconf
     assert coverage > best - 0.1
 
 
+@pytest.mark.slow
 def test_a_precision_that_sure_mistakes_rule_out_is_refused():
     draw = np.random.default_rng(0)
     certainty = 1 - draw.beta(0.3, 3, 5000)
@@ -120,6 +123,7 @@ def test_a_precision_that_sure_mistakes_rule_out_is_refused():
         least_certainty(held_out(certainty, right), None, 0.99)
 
 
+@pytest.mark.slow
 def test_the_threshold_holds_on_texts_that_are_not_near_copies():
     draw = np.random.default_rng(0)
     certainty, copies = 1 - draw.beta(0.5, 4, 4000), np.arange(4000) % 2 == 0
@@ -187,6 +191,7 @@ def test_removing_the_given_words_costs_far_more_confidence_than_removing_others
     assert drop([answer.words for answer in answers]) > max(0.4, 4 * drop(others))
 
 
+@pytest.mark.slow
 def test_abstentions_and_words_reach_the_summary_the_export_and_the_callable(cascade_model, hard_corpus, tmp_path):
     out, asked = str(tmp_path / "out"), {"precision": 0.95, "explain": True}
     assert (

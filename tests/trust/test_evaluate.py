@@ -113,6 +113,7 @@ def test_labels_that_the_model_can_never_give_are_refused_and_not_scored(label, 
     assert cause in evaluate(labelled=tmp_path / "rows.csv")
 
 
+@pytest.mark.slow
 def test_the_other_model_reads_its_own_columns(evaluate, encoder, cache, tmp_path):
     rows = [{"text": "help", "body": row["text"], "label": row["label"]} for row in toy.rows(210)]
     data = toy.write_corpus(tmp_path / "data", train=rows[:150], test=rows[150:])

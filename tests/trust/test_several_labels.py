@@ -101,6 +101,7 @@ def test_objects_that_name_no_class_are_no_labels(tmp_path):
             shard(tmp_path / name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["pasig", "pasig-s", "iigat"])
 def test_each_network_learns_several_labels(kind, tagged, encoder, cache, tmp_path):
     tuning = {"finetune__epochs": 6, "finetune__learning_rate": 0.01, "finetune__embeddings": True}
@@ -112,6 +113,7 @@ def test_each_network_learns_several_labels(kind, tagged, encoder, cache, tmp_pa
     assert answer.confidence == sorted(answer.confidence, reverse=True)
 
 
+@pytest.mark.slow
 def test_a_text_gets_no_label_only_if_training_had_such_texts(tagger, encoder, cache, tmp_path):
     chatter = [{"id": "x", "text": " ".join(toy.FILLER[n % 9 : n % 9 + 3 + n // 9]), "label": []} for n in range(45)]
     toy.train(toy.write_corpus(tmp_path / "data", train=toy.tagged_rows(200) + chatter), tmp_path / "m", encoder, cache)

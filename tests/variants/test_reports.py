@@ -39,6 +39,7 @@ def test_the_extras_are_off_by_default(model):
     assert metrics["graph"] is metrics["text_edges"] is None and "t-SNE" not in (model / "report.html").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("depth", [1, 2])
 def test_the_extras_reach_the_report_and_labels_stay_text(depth, encoder, cache, tmp_path):
     names = {"billing": "$x^$", "login": "<script>", "shipping": "_运输\n\\frac"}
@@ -53,6 +54,7 @@ def test_the_extras_reach_the_report_and_labels_stay_text(depth, encoder, cache,
     assert graph["texts"] == result.rows["train"] and f"{graph['edges']:,} edges" in page
 
 
+@pytest.mark.slow
 def test_iigat_gets_the_plot_too(corpus, encoder, cache, word_vectors, tmp_path, caplog):
     changes = {"words__vectors": str(word_vectors), "iigat__epochs": 1, "report__tsne": True, "report__graph": True}
     result = toy.train(corpus, tmp_path / "model", encoder, cache, model="iigat", report__tsne_texts=20, **changes)

@@ -116,6 +116,7 @@ def test_the_saved_model_equals_the_full_forward_pass_of_equation_22(
     np.testing.assert_allclose(classifier.probabilities(unseen.texts()), calibrated, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_fine_tuning_raises_the_hit_rate_and_the_model_holds_no_text(corpus, encoder, cache, tmp_path):
     barely = toy.train(corpus, tmp_path / "model", encoder, cache, **ON).text_edges
     tuned = {**ON, "text_edges__pairs": 800, "text_edges__learning_rate": 0.01, "text_edges__batch_size": 32}
@@ -129,6 +130,7 @@ def test_fine_tuning_raises_the_hit_rate_and_the_model_holds_no_text(corpus, enc
     assert not any(row["text"].encode() in saved for row in toy.rows(300))
 
 
+@pytest.mark.slow
 @pytest.mark.cpu
 def test_the_test_split_does_not_reach_a_model_with_extra_edges(corpus, encoder, cache, tmp_path):
     other = toy.write_corpus(tmp_path / "data", train=toy.rows(300), test=toy.rows(40, seed=7))

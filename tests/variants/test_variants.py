@@ -65,6 +65,7 @@ def words_of(model):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", VARIANTS)
 def test_a_variant_learns_and_its_saved_model_gives_the_same_answers_in_any_batch(
     name, corpus, encoder, cache, word_vectors, tmp_path
@@ -109,6 +110,7 @@ def test_word_vectors_need_no_encoder_and_the_model_does_not_need_their_file(cor
     assert Classifier.load(tmp_path / "model").predict(["Refund my INVOICE"])[0].label == "billing"
 
 
+@pytest.mark.slow
 def test_a_changed_file_of_word_vectors_is_read_again(corpus, encoder, cache, word_vectors, tmp_path):
     file, ids = tmp_path / "vectors.txt", set()
     for text in (word_vectors.read_text(), word_vectors.read_text().replace(" 0.", " 1.")):
@@ -123,6 +125,7 @@ def test_a_missing_file_of_word_vectors_is_refused_before_any_stage(corpus, enco
     assert not (tmp_path / "cache").exists()
 
 
+@pytest.mark.slow
 def test_stop_words_and_rare_words_are_not_nodes(encoder, cache, tmp_path):
     rows = toy.rows(100)
     rows[0]["text"] += " zebra zebra"
@@ -138,7 +141,10 @@ def test_stop_words_and_rare_words_are_not_nodes(encoder, cache, tmp_path):
     assert words_of(tmp_path / "model") == set(toy.FILLER).union(*toy.TOPICS.values()) - {"the", "please"}
 
 
-def test_stop_words_are_found_among_cased_tokens_that_mark_a_space(corpus, encoder, cache, tmp_path):
+@pytest.mark.slow
+def test_stop_words_are_found_among_cased_tokens_that_mark_a_space(encoder, cache, tmp_path):
+    rows = [row | {"text": row["text"].replace(" ", "/", 4)} for row in toy.rows(300)]  # No space before some words.
+    corpus = toy.write_corpus(tmp_path / "corpus", train=rows)
     folder = shutil.copytree(encoder, tmp_path / "encoder")
     plain = Tokenizer.from_file(str(folder / "tokenizer.json"))
     pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "the", "Ġthe", "refund", "Ġrefund", "Ġmy", "Ġis"]
@@ -180,6 +186,7 @@ def test_the_paper_preset_without_nltks_stop_words_fails_before_any_stage(corpus
     assert not (tmp_path / "cache").exists()
 
 
+@pytest.mark.slow
 def test_a_paper_model_applies_its_preprocessing_without_nltk(corpus, encoder, cache, nltk_folder, tmp_path):
     file = nltk_folder / "corpora/stopwords/english"
     file.parent.mkdir(parents=True, mode=0o700)
@@ -197,6 +204,7 @@ def test_a_paper_model_applies_its_preprocessing_without_nltk(corpus, encoder, c
     assert np.mean(right) == pytest.approx(result.test.accuracy)
 
 
+@pytest.mark.slow
 def test_a_changed_setting_reruns_its_own_stages_and_no_others(corpus, encoder, cache, tmp_path, caplog):
     base = {**TEXT_EDGES, "word_edges__enabled": True, "gnn__epochs": 2}
     toy.train(corpus, tmp_path / "model", encoder, cache, **base)

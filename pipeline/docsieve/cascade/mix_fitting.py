@@ -1,6 +1,6 @@
 """Fitting a `Mix`, and the decision that follows it, on held-out texts."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -18,6 +18,7 @@ _LEAST_WEIGHT = 1e-3
 _FOLDS = 5
 _MOST_LOGITS = 200_000  # Far more than a handful of weights need.
 _ANSWER_STRENGTH = 4
+_LEAST_GAIN = 2  # In log-likelihood, which for one more weight is two standard errors.
 
 _Score = Callable[[np.ndarray], tuple[float, np.ndarray]]
 """From logits to a loss and its gradient."""
@@ -42,7 +43,7 @@ class FittedMix:
 
 
 def fit_mix(sources: Mapping[str, np.ndarray], labels: np.ndarray) -> Mix:
-    """Minimises the validation log loss of the mix. The weights are positive."""
+    """Minimises the validation log loss of the mix. No weight is negative."""
     several = labels.ndim == 2
     weights, least_strength = _prior(list(sources))
     found = np.array([*weights, 0, 1.0])
@@ -55,16 +56,26 @@ def fit_mix(sources: Mapping[str, np.ndarray], labels: np.ndarray) -> Mix:
         targets = np.where(truth_matrix(labels[rows], classes), len(rows) + 1, 1 / (classes - 1)) / (len(rows) + 2)
         # A few dozen texts could switch a good source off by chance, so with those the prior weighs more.
         strength = max(5 / len(rows), least_strength)
-        found = _fit(logits, partial(_each_label if several else _one_of_all, targets), several, found, strength)
+        score, prior = partial(_each_label if several else _one_of_all, targets), found
+        found, loss = _fit(logits, score, several, prior, strength)
+        if _is_probe(sources):
+            place = list(sources).index(WORDS)
+            alone, loss_alone = _fit([sources[ENCODER][rows]], score, several, np.delete(prior, place), strength)
+            found = found if loss_alone - loss > _LEAST_GAIN else np.insert(alone, place, 0)
         if not several and classes > 2:
             found = _calibrate_answers(found, logits, targets)
     *weights, bias, power = found.round(4).tolist()
     return Mix(dict(zip(sources, weights, strict=True)), bias if several else None, power)
 
 
+def _is_probe(names: Iterable[str]) -> bool:
+    """With few labels the n-grams are often noise. So beside a probe they start from no weight, and must earn one."""
+    return set(names) == {ENCODER, WORDS}
+
+
 def _prior(names: Sequence[str]) -> tuple[list[float], float]:
     """The weights that texts have to argue against, and the least strength with which they are held."""
-    if set(names) == {ENCODER, WORDS}:  # A probe. With few labels n-grams are often noise, and must earn their weight.
+    if _is_probe(names):
         return [2.0 * (name == ENCODER) for name in names], 0.3
     return [2.0 if name == WORDS else 1 / len(names) for name in names], 0.05
 
@@ -76,12 +87,14 @@ def _calibrate_answers(values: np.ndarray, logits: Sequence[np.ndarray], targets
     """
     mixed = np.tensordot(values[:-2], logits, axes=1)
     score = partial(_answer_alone, mixed.argmax(axis=1), targets)
-    scale, _, power = _fit([mixed], score, False, np.array([1, 0, values[-1]]), _ANSWER_STRENGTH)
-    return np.array([*np.maximum(scale * values[:-2], _LEAST_WEIGHT), 0, power])
+    (scale, _, power), _ = _fit([mixed], score, False, np.array([1, 0, values[-1]]), _ANSWER_STRENGTH)
+    return np.array([*np.maximum(scale * values[:-2], _LEAST_WEIGHT * (values[:-2] > 0)), 0, power])
 
 
-def _fit(logits: Sequence[np.ndarray], score: _Score, several: bool, prior: np.ndarray, strength: float) -> np.ndarray:
-    """A weight for each of the `logits`, the bias and the power."""
+def _fit(
+    logits: Sequence[np.ndarray], score: _Score, several: bool, prior: np.ndarray, strength: float
+) -> tuple[np.ndarray, float]:
+    """A weight for each of the `logits`, the bias and the power; and the loss that they leave."""
     stacked = np.stack([*logits, np.ones(logits[0].shape)], axis=-1)
 
     def loss(values: np.ndarray) -> tuple[float, np.ndarray]:
@@ -101,7 +114,8 @@ def _fit(logits: Sequence[np.ndarray], score: _Score, several: bool, prior: np.n
         return value + strength * (offset**2).sum() / 2, np.append(gradient, by_power) + strength * offset
 
     bounds = [*[(_LEAST_WEIGHT, None)] * len(logits), (None, None), _POWERS]
-    return minimize(loss, prior, jac=True, bounds=bounds, tol=1e-6).x
+    best = minimize(loss, prior, jac=True, bounds=bounds, tol=1e-6)
+    return best.x, best.fun
 
 
 def _each_label(targets: np.ndarray, logits: np.ndarray) -> tuple[float, np.ndarray]:
