@@ -14,7 +14,6 @@ stored in --out as it is measured, so a stopped run goes on where it was.
 
 import argparse
 import json
-import resource
 import shutil
 import sys
 import tempfile
@@ -184,10 +183,8 @@ def pool_size(draw, args):
 
 
 def _cost(args, *words):
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     run = timed(*words, cores=args.cores)
-    used = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
-    return {"seconds": run.seconds, "CPU seconds": used, "MB": run.megabytes}
+    return {"seconds": run.seconds, "CPU seconds": run.cpu_seconds, "MB": run.megabytes}
 
 
 def main():

@@ -18,6 +18,7 @@ DOCSIEVE = Path(sys.executable).with_name("docsieve")
 @dataclass(frozen=True)
 class Timed:
     seconds: float
+    cpu_seconds: float
     megabytes: float
     """The peak of the resident memory of all its processes."""
     output: str
@@ -29,7 +30,7 @@ def timed(*command, cores=None):
     pin = cores and partial(os.sched_setaffinity, 0, sorted(os.sched_getaffinity(0))[:cores])
     threads = dict.fromkeys(("OMP_NUM_THREADS", "RAYON_NUM_THREADS"), str(cores)) if cores else {}
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as log:
-        started, peak = time.perf_counter(), 0
+        started, used, peak = time.perf_counter(), _children_cpu_seconds(), 0
         process = psutil.Popen(
             list(map(str, command)), stdout=output, stderr=log, preexec_fn=pin, env=os.environ | threads
         )
@@ -43,4 +44,8 @@ def timed(*command, cores=None):
         log.seek(0)
         if process.returncode:
             sys.exit(f"{command} failed:\n{log.read()[-3000:]}")
-        return Timed(seconds, peak / 1e6, output.read(), log.read())
+        return Timed(seconds, _children_cpu_seconds() - used, peak / 1e6, output.read(), log.read())
+
+
+def _children_cpu_seconds():
+    return os.times().children_user + os.times().children_system

@@ -46,6 +46,14 @@ def test_the_pool_has_no_copy_and_no_text_of_any_split(data, tmp_path):
     assert read(data).shards["unlabelled"] == ()
 
 
+def test_the_pool_has_no_reply_that_quotes_a_test_text(tmp_path):
+    ticket = " ".join(f"word{a}{b}" for a in "abcdefgh" for b in "abcdefgh")
+    test = [*toy.rows(30, seed=1), {"id": "long", "text": ticket, "label": "login"}]
+    data = toy.write_corpus(tmp_path / "data", train=toy.rows(120), test=test)
+    replies = write_csv(tmp_path / "pool.csv", {"text": [f"Any news? You wrote: {ticket}", "Any news?"]})
+    assert pool(read(data, unlabelled=[replies])) == ["Any news?"]
+
+
 def test_the_pool_is_a_uniform_sample_whatever_the_files_and_their_order(data, tmp_path, monkeypatch):
     monkeypatch.setattr(unlabelled, "TASK_BYTES", 20_000)
     texts = [f"text number {number}" for number in range(6000)]

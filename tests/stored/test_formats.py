@@ -34,7 +34,7 @@ def test_a_stored_output_keeps_its_rows_and_takes_new_ones(tmp_path):
     ]
 
 
-@pytest.mark.parametrize(("version", "kind"), [(2, "pasig"), (2, "several"), (3, "pasig")])
+@pytest.mark.parametrize(("version", "kind"), [(2, "pasig"), (2, "several"), (3, "pasig"), (4, "pasig"), (4, "probe")])
 @pytest.mark.parametrize(("way", "tolerance"), [("exact", 1e-4), ("default", 0.01)])
 def test_a_stored_model_with_shortcuts_gives_the_answers_that_it_gave(version, kind, way, tolerance):
     folder = STORED.with_name(f"format-{version}")
@@ -43,7 +43,7 @@ def test_a_stored_model_with_shortcuts_gives_the_answers_that_it_gave(version, k
     np.testing.assert_allclose(found, [*expected.values()], atol=tolerance)
 
 
-@pytest.mark.parametrize("version", [2, 3])
+@pytest.mark.parametrize("version", [2, 3, 4])
 def test_a_stored_model_abstains_on_what_it_is_unsure_of(version):
     classifier = Classifier.load(STORED.with_name(f"format-{version}") / "pasig", precision=0.9)
     assert [answer.abstained for answer in classifier.predict(["invoice refund fee " * 5, "the"])] == [False, True]
