@@ -28,6 +28,7 @@ from sklearn.svm import LinearSVC
 
 from docsieve import Classifier, DocsieveError
 from docsieve.cascade.selection import best_model
+from docsieve.cascade.trained_model import refit_ngrams
 from docsieve.config.loading import resolve
 from docsieve.config.presets import PRESETS
 from docsieve.config.run import RunOptions
@@ -88,7 +89,8 @@ def variant(folder, changes):
     """The test scores of the whole model and of its parts."""
     settings, cache, engine = resolve(changes), Cache.at(None), LocalEngine()
     corpus = read_corpus(engine, cache, TrainingData((Location.of(folder),)), settings)
-    scores = scores_on_test(best_model(Run(engine, cache, settings, corpus))[0])
+    model, _ = best_model(Run(engine, cache, settings, corpus))
+    scores = scores_on_test(model, refit_ngrams(model.parts))
     return {name: {"micro_f1": found.micro_f1, "macro_f1": found.macro_f1} for name, found in scores.items()}
 
 

@@ -24,7 +24,7 @@ from docsieve.store.cache import Cache
 from docsieve.store.location import Location
 from docsieve.store.on_disk import scratch_folder
 from docsieve.text.words import split_words
-from docsieve.training.counting import Splitting, build_counts, build_vocabulary
+from docsieve.training.counting import Terms, build_counts, build_vocabulary
 from docsieve.training.run import Run
 
 CASES = ("word_edges.enabled=false", "word_edges.neighbours=200", "word_edges.neighbours=null")
@@ -38,10 +38,10 @@ def peak() -> str:
 
 def measure(data: str, case: str, scratch: Location) -> None:
     settings = resolve({"word_edges.enabled": True, "gnn.epochs": 2}, parse_assignment(case))
-    engine, cache, splitting = LocalEngine(), Cache(scratch), Splitting(split_words, "words")
+    engine, cache, terms = LocalEngine(), Cache(scratch), Terms()
     run = Run(engine, cache, settings, shard_corpus(engine, cache, training_files(Location.of(data)), settings))
-    vocabulary = build_vocabulary(run, splitting, settings.words.min_count, settings.words.max_words)
-    counts = build_counts(run, splitting, vocabulary)
+    vocabulary = build_vocabulary(run, terms, settings.words.min_count, settings.words.max_words)
+    counts = build_counts(run, terms, vocabulary)
     started = time.process_time()
     edges = build_word_edges(run, split_words, vocabulary) if settings.uses_word_edges else None
     built = f"{time.process_time() - started:.1f} s | {peak()}"

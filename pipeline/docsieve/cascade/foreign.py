@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-_LOST_SHARE = 0.015  # Of the right answers, which the threshold gives up.
+_LOST_SHARE = 0.02  # Of the right answers, which the threshold gives up.
 _FEWEST_TEXTS = 8
 _PRIOR_WORDS = 2  # One unknown word of two says less than fifty of a hundred.
 

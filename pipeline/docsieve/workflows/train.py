@@ -88,7 +88,8 @@ def _write_calibration(model: TrainedModel, shortcuts: Shortcuts, folder: Locati
         columns |= {"length": scored.lengths, "unknown_words": scored.unknown}
         for name, file in {WHOLE: FOREIGN_FILE, WORDS: NGRAMS_FOREIGN_FILE}.items():
             if own := model.mixes.get(name):
-                answers = Answers(own.held_out, scored.logits.get(WORDS), scored.lengths, scored.unknown)
+                logits = own.mix(scored.logits)  # The threshold must be on the saved mix's scale, not on each fold's.
+                answers = Answers(logits, scored.logits.get(WORDS), scored.lengths, scored.unknown)
                 right = own.decision.right(own.held_out, model.labels)
                 if foreign := ForeignTest.fit(answers, right, own.decision.several):
                     files.setdefault(file, folder / file).write_json(asdict(foreign))
