@@ -124,7 +124,7 @@ def test_the_expected_loss_is_the_loss_on_fresh_texts():
     exact = words + head + rest
     labels, lengths = (exact + random.gumbel(size=exact.shape)).argmax(axis=1), np.full(len(exact), 50)
     seen = slice(2000)
-    sample = Sample(Decision(), labels[seen], exact[seen], lengths[seen], 0 * lengths[seen])
+    sample = Sample(Decision(), labels[seen], exact[seen], lengths[seen], 0 * lengths[seen], np.ones(len(labels))[seen])
     logits, costs = {"words": words[seen], "encoder 32 1": head[seen]}, {"words": (0, 0), "encoder 32 1": (32, 1)}
     cascade = fit_cascade(sample, Readings(exact[seen], logits, costs, lengths[seen], depth=6), 1)
     point, final = cascade.within(1), exact.copy()

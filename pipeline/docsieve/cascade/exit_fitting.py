@@ -33,9 +33,12 @@ class Sample:
     lengths: np.ndarray
     """In words."""
     unknown: np.ndarray
+    counts: np.ndarray
+    """How many times each text counts in fitting a mix."""
 
     def take(self, rows: np.ndarray) -> Sample:
-        return Sample(self.decision, self.labels[rows], self.exact[rows], self.lengths[rows], self.unknown[rows])
+        columns = self.labels, self.exact, self.lengths, self.unknown, self.counts
+        return Sample(self.decision, *(column[rows] for column in columns))
 
     @cached_property
     def probabilities(self) -> np.ndarray:
@@ -118,7 +121,7 @@ def held_out(sample: Sample, readings: Readings, exits: Sequence[Exit]) -> HeldO
 
 
 def _option(sample: Sample, tokens: int, layers: int, sources: Mapping[str, np.ndarray]) -> _Option:
-    fitted, decision = FittedMix.fit(sources, sample.labels), sample.decision
+    fitted, decision = FittedMix.fit(sources, sample.labels, sample.counts), sample.decision
     chosen = decision.choose(fitted.held_out)
     own, final = decision.margin(fitted.held_out, chosen), decision.margin(sample.exact, chosen)
     cuts = np.maximum(own - final, 0)[own <= np.median(own)]

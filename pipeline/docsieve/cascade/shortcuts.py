@@ -39,7 +39,9 @@ def fit_shortcuts(model: TrainedModel) -> Shortcuts:
     settings, whole = model.parts.run.settings.cascade, model.mixes[WHOLE]
     most = min(_MOST_TEXTS, _MOST_LOGITS // len(model.parts.run.corpus.labels))
     scored = model.held_out.take(rows := sample_rows(len(model.labels), most))
-    sample = Sample(whole.decision, model.labels[rows], whole.held_out[rows], scored.lengths, scored.unknown)
+    sample = Sample(
+        whole.decision, model.labels[rows], whole.held_out[rows], scored.lengths, scored.unknown, model.counts[rows]
+    )
     possible = settings.enabled and WORDS in model.mixes
     students = teach_students(model) if possible else None
     if not possible or (len(rows) < FEWEST_TEXTS and not students):
@@ -85,6 +87,7 @@ def _with_pool(sample: Sample, model: TrainedModel, pool: Scored) -> Sample:
         (sample.exact, exact),
         (sample.lengths, pool.lengths),
         (sample.unknown, pool.unknown),
+        (sample.counts, np.ones(len(labels))),
     )
     return Sample(sample.decision, *map(np.concatenate, pairs))
 

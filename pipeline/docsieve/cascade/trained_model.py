@@ -11,9 +11,10 @@ from docsieve.cascade.decision import Decision
 from docsieve.cascade.mix import Fallback, Mix
 from docsieve.cascade.mix_fitting import FittedMix, fit_decision
 from docsieve.cascade.sources import ENCODER, NETWORK, SPREAD, SPREAD_FILE, WORDS, Sources
+from docsieve.cascade.stratification import validation_counts
 from docsieve.corpus.shards import UNLABELLED, pick_rows
 from docsieve.models.family import FOLDS, Trained
-from docsieve.models.ngrams.cross_validation import cross_validate
+from docsieve.models.ngrams.cross_validation import cross_validate_corpus
 from docsieve.models.ngrams.stages import fit_ngrams
 from docsieve.models.probe.record import PoolRecord
 from docsieve.models.sources import (
@@ -103,6 +104,8 @@ class TrainedModel:
     held_out: Scored
     labels: np.ndarray
     """Of the held-out rows."""
+    counts: np.ndarray
+    """How many times each of them counts in fitting a mix."""
     mixes: dict[str, Calibrated]
     """Each source alone, and the `WHOLE`."""
     pool: PoolRecord | None = None
@@ -131,11 +134,12 @@ def refit_ngrams(parts: TrainedSources) -> TrainedSources:
 def _calibrate(parts: TrainedSources, held_out: Scored) -> TrainedModel:
     corpus, logits = parts.run.corpus, held_out.logits
     labels = np.concatenate([corpus.classes(split) for split in held_out.splits])
-    fits = {name: FittedMix.fit({name: logits[name]}, labels) for name in parts.names}
+    counts = validation_counts(parts.run, logits[WORDS], labels) if WORDS in logits else np.ones(len(labels))
+    fits = {name: FittedMix.fit({name: logits[name]}, labels, counts) for name in parts.names}
     if WORDS not in parts.names:
         fits[WHOLE] = fits[parts.names[0]]
     else:
-        whole, words = FittedMix.fit(logits, labels), fits[WORDS]
+        whole, words = FittedMix.fit(logits, labels, counts), fits[WORDS]
         if rarity := _rarity(parts):
             mix = replace(whole.mix, fallback=Fallback(rarity, words.mix))
             whole = FittedMix(mix, Fallback.blend(rarity, whole.held_out, words.held_out))
@@ -145,7 +149,7 @@ def _calibrate(parts: TrainedSources, held_out: Scored) -> TrainedModel:
         name: Calibrated(fit.mix, fit.held_out, fit_decision(fit.held_out, labels, always_one))
         for name, fit in fits.items()
     }
-    return TrainedModel(parts, held_out, labels, mixes)
+    return TrainedModel(parts, held_out, labels, counts, mixes)
 
 
 def _with_spread_labels(model: TrainedModel) -> TrainedModel:
@@ -211,9 +215,6 @@ def _cross_validated(parts: TrainedSources) -> Scored:
     batch = parts.sources.batch(pa.concat_arrays([shard.texts() for s in LABELLED for shard in corpus.shards[s]]))
     lengths, unknown = parts.sources.count_words(batch)
     if WORDS in parts.names:
-        labels = np.concatenate([corpus.classes(split) for split in LABELLED])
-        found = cross_validate(
-            batch.texts, labels, len(corpus.labels), corpus.folds(FOLDS), parts.run.settings.evidence
-        )
+        found, _ = cross_validate_corpus(corpus, FOLDS, parts.run.settings.evidence)
         logits[WORDS], unknown = found.logits, found.unknown
     return Scored(LABELLED, logits, lengths, unknown)

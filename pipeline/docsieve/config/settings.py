@@ -90,6 +90,10 @@ class Settings(Section):
         return FAMILIES[self.family_name]
 
     @property
+    def fine_tunes(self) -> bool:
+        return self.finetune.enabled and self.family.encoder == "tuned" and not self.words.vectors
+
+    @property
     def uses_ngrams(self) -> bool:
         return self.evidence.enabled and self.graph.enabled
 

@@ -72,8 +72,7 @@ def _build_shared_stages(sweep: Sweep, make_trial: TrialMaker, engine: Engine, c
         try:
             trial = make_trial(point, data, sweep.seeds[0], engine)
             settings = trial.settings
-            fine_tunes = settings.finetune.enabled and settings.family.encoder == "tuned" and not settings.words.vectors
-            if fine_tunes or trial.corpus.rows("train") > _FEW_TEXTS:
+            if settings.fine_tunes or trial.corpus.rows("train") > _FEW_TEXTS:
                 build_upstream(Run(engine, cache, settings, trial.corpus))
         except TemporaryError:
             raise

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from docsieve.corpus.shards import Corpus
 from docsieve.models.ngrams.model import NgramModel
 from docsieve.models.ngrams.nodes import NgramCounter, count_ngrams
 from docsieve.models.ngrams.settings import NgramSettings
@@ -19,6 +20,14 @@ class OutOfFold:
     logits: np.ndarray
     unknown: np.ndarray
     """How many of each text's words the other folds' vocabulary lacks."""
+
+
+def cross_validate_corpus(corpus: Corpus, folds: int, settings: NgramSettings) -> tuple[OutOfFold, np.ndarray]:
+    """For the training rows and then the validation rows, with their labels."""
+    splits = "train", "validation"
+    texts = pa.concat_arrays([shard.texts() for split in splits for shard in corpus.shards[split]])
+    labels = np.concatenate([corpus.classes(split) for split in splits])
+    return cross_validate(texts, labels, len(corpus.labels), corpus.folds(folds), settings), labels
 
 
 def cross_validate(
