@@ -22,11 +22,13 @@ def least_certainty(held_out: HeldOut | None, point: Point | None, precision: fl
     groups: list[slice | np.ndarray] = [slice(None)]
     if held_out.copies is not None and held_out.copies.any():
         groups.append(~held_out.copies)
-    supported = {}
+    supported, counts = {}, np.ones(held_out.right.shape[1]) if held_out.counts is None else held_out.counts
     thresholds = np.quantile(held_out.certainty[-1], np.arange(1, _CANDIDATES) / _CANDIDATES)
     for threshold in [0.0, *thresholds.tolist()]:
         certainty, right = held_out.outcomes(point, threshold)
-        supported[threshold] = min(_supported_precision(certainty[own], right[own], threshold) for own in groups)
+        supported[threshold] = min(
+            _supported_precision(certainty[own], right[own], counts[own], threshold) for own in groups
+        )
         if supported[threshold] >= precision:
             return threshold
     most = math.floor(1000 * max(supported.values())) / 1000
@@ -37,7 +39,7 @@ def least_certainty(held_out: HeldOut | None, point: Point | None, precision: fl
     raise DocsieveError(message)
 
 
-def _supported_precision(certainty: np.ndarray, right: np.ndarray, threshold: float) -> float:
+def _supported_precision(certainty: np.ndarray, right: np.ndarray, counts: np.ndarray, threshold: float) -> float:
     """A cautious estimate for the answers at or above the threshold.
 
     Those hold too few mistakes to count. So their number is mostly read off a logistic curve over the certainty,
@@ -49,24 +51,24 @@ def _supported_precision(certainty: np.ndarray, right: np.ndarray, threshold: fl
     if not answered.any():
         return 0.0
     inputs = np.column_stack([logit(np.clip(1 - certainty.astype(float), 1e-6, 1 - 1e-6)), np.ones(len(right))])
-    curve = _fit_curve(inputs, ~right)
+    curve = _fit_curve(inputs, ~right, counts)
     chances = expit(inputs @ curve)
-    slopes = inputs * (chances * (1 - chances))[:, None]
+    slopes = inputs * (counts * chances * (1 - chances))[:, None]
     moved = slopes[answered].sum(axis=0)
     error = math.sqrt(moved @ np.linalg.solve(inputs.T @ slopes + _STIFFNESS, moved))
-    seen = int((~right[answered]).sum())
-    mistakes = (2 * chances[answered].sum() + seen) / 3 + _MARGIN * error
+    seen = counts[answered & ~right].sum()
+    mistakes = (2 * counts[answered] @ chances[answered] + seen) / 3 + _MARGIN * error
     # Even without a mistake, n texts show no better than 1 - 3 / n at 95%.
-    return max(1 - max(mistakes, seen, 3) / answered.sum(), 0.0)
+    return max(1 - max(mistakes, seen, 3) / counts[answered].sum(), 0.0)
 
 
-def _fit_curve(inputs: np.ndarray, wrong: np.ndarray) -> np.ndarray:
+def _fit_curve(inputs: np.ndarray, wrong: np.ndarray, counts: np.ndarray) -> np.ndarray:
     from scipy.optimize import minimize
     from scipy.special import expit
 
     def loss(curve: np.ndarray) -> tuple[float, np.ndarray]:
         logits, pull = inputs @ curve, _STIFFNESS @ (curve - _CALIBRATED)
-        value = (np.logaddexp(0, logits) - wrong * logits).sum() + (curve - _CALIBRATED) @ pull / 2
-        return value, inputs.T @ (expit(logits) - wrong) + pull
+        value = counts @ (np.logaddexp(0, logits) - wrong * logits) + (curve - _CALIBRATED) @ pull / 2
+        return value, inputs.T @ (counts * (expit(logits) - wrong)) + pull
 
     return minimize(loss, _CALIBRATED, jac=True, method="L-BFGS-B").x

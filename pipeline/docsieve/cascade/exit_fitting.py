@@ -117,6 +117,7 @@ def held_out(sample: Sample, readings: Readings, exits: Sequence[Exit]) -> HeldO
         np.array(safeties, np.float32).reshape(len(exits), len(sample.labels)),
         np.stack([sample.decision.certainty(found) for found in logits]),
         np.stack([sample.decision.right(found, sample.labels) for found in logits]),
+        counts=sample.counts,
     )
 
 

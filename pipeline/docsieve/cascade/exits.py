@@ -102,6 +102,8 @@ class HeldOut:
     right: np.ndarray
     copies: np.ndarray | None = None
     """[texts]: whether each repeats passages of training texts. Only format 3's validation could have such texts."""
+    counts: np.ndarray | None = None
+    """[texts]: how many times each counts, or None for once. See `stratification`."""
 
     def outcomes(self, point: Point | None, least_certainty: float = 0) -> tuple[np.ndarray, np.ndarray]:
         """The certainty of each text's answer, and whether it is right. Without a point, the exact ones."""

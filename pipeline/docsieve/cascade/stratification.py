@@ -18,7 +18,7 @@ from docsieve.training.run import Run
 
 _FEW_TEXTS, _MOST_TRAINING_TEXTS = 500, 5000
 _FOLDS = 10  # So that each fold's model has learned from as many rows as the one that validation judges.
-_PRIOR_TEXTS = 5
+_BANDS, _PRIOR_TEXTS = 4, 2
 
 
 def validation_counts(run: Run, words: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -32,19 +32,20 @@ def validation_counts(run: Run, words: np.ndarray, labels: np.ndarray) -> np.nda
     def build(folder: Location) -> None:
         run.map("Cross-validating the n-grams", partial(_write_strata, corpus, settings), [folder / "strata"])
 
-    folder = run.cache.stage("strata", 1, [corpus.key("train", "validation"), settings], build)
+    folder = run.cache.stage("strata", 2, [corpus.key("train", "validation"), settings], build)
     return counts_to_match(strata(words, labels), read_arrays(folder / "strata")["strata"])
 
 
 def strata(logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """From 0 to 3: whether each text's margin is above the median, and whether its answer is right."""
+    """A number for each text, from the quartile of its margin and whether its answer is right."""
     second, first = np.sort(logits, axis=1)[:, -2:].T
-    return 2 * (first - second > np.median(first - second)) + (logits.argmax(axis=1) == labels)
+    bands = np.searchsorted(np.quantile(first - second, np.arange(1, _BANDS) / _BANDS), first - second)
+    return 2 * bands + (logits.argmax(axis=1) == labels)
 
 
 def counts_to_match(sample: np.ndarray, population: np.ndarray) -> np.ndarray:
     """A weight for each of the sample's texts that gives its strata the population's shares. Small strata move less."""
-    found, wanted = (np.bincount(own, minlength=4) * len(sample) / len(own) for own in (sample, population))
+    found, wanted = (np.bincount(own, minlength=2 * _BANDS) * len(sample) / len(own) for own in (sample, population))
     counts = ((wanted + _PRIOR_TEXTS) / (found + _PRIOR_TEXTS))[sample]
     return counts / counts.mean()
 
