@@ -76,7 +76,7 @@ def test_a_change_rebuilds_the_stages_that_it_reaches_and_no_others(corpus, enco
     assert "fine-tuning" in rebuilt()
     assert rebuilt() == set()
     assert rebuilt(gnn__hidden=8) == {"network"}
-    assert rebuilt(evidence__cost=2) == {"ngrams"}
+    assert rebuilt(evidence__cost=2) == {"ngrams", "strata"}
     assert rebuilt(finetune__learning_rate=1e-4) == {"fine-tuning", "text-vectors", "word-vectors", "network"}
     toy.write_corpus(data, test=toy.rows(50, seed=2))
     assert rebuilt() == {"corpus", "tokens", "text-vectors"}
