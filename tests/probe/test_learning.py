@@ -111,3 +111,10 @@ def test_one_example_a_class_all_in_one_fold_is_enough(several):
 )
 def test_held_out_answers_decide_whether_the_pool_stays(several, without, with_pool, kept):
     assert keeps_pool(np.arange(40) < without, np.arange(40) < with_pool, several) == kept
+
+
+def test_a_pool_that_is_mostly_off_topic_has_to_prove_itself():
+    right = np.arange(80) < 50
+    assert keeps_pool(right, right, several=False, on_topic=0.9)
+    assert not keeps_pool(right, right, several=False, on_topic=0.02)
+    assert keeps_pool(right, np.arange(80) < 56, several=False, on_topic=0.02)

@@ -15,6 +15,7 @@ from docsieve.models.probe.regression import Centring, Probe, fit_layer, layer_l
 if TYPE_CHECKING:  # It imports PyG, which takes longer than learning without a pool.
     from docsieve.models.probe.pool import Pool
 
+_SMALL_SHARE = 0.25
 _BALANCE = 0.75  # A row's weight is its class's size to the minus this.
 _GUESS_SHARPNESS = 6  # The penalty keeps a probe from few labels far more modest than it is wrong.
 
@@ -68,15 +69,16 @@ def right_answers(logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return ((logits > 0) == labels).all(axis=1)
 
 
-def keeps_pool(right_without: np.ndarray, right_with: np.ndarray, several: bool) -> bool:
+def keeps_pool(right_without: np.ndarray, right_with: np.ndarray, several: bool, on_topic: float = 1) -> bool:
     """By McNemar's test of the held-out answers, at one standard error.
 
     With one label per text a pool nearly always helps, by less than a few dozen texts can show, so it stays unless
     they speak against it. With several, spreading tends to drown the rare labels, so they have to speak for it.
+    So they do when only a small share of the pool is `on_topic`, as those texts may have passed by chance.
     """
     gained, lost = int((right_with & ~right_without).sum()), int((right_without & ~right_with).sum())
     error = (gained + lost) ** 0.5
-    return gained - lost > error if several else lost - gained <= error
+    return gained - lost > error if several or on_topic < _SMALL_SHARE else lost - gained <= error
 
 
 def _from_labels(examples: Examples, inputs: np.ndarray, known: np.ndarray) -> np.ndarray:

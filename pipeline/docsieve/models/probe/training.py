@@ -77,7 +77,7 @@ def train(run: Run, inputs: ProbeInputs) -> Trained:
         [folder.name for folder in inputs.vectors.values()],
         inputs.graph_words and inputs.graph_words.parent.name,
     )
-    folder = run.cache.stage("few-label-probe", 1, [run.corpus.key(*_LABELLED), inputs.learned_splits, upstream], build)
+    folder = run.cache.stage("few-label-probe", 2, [run.corpus.key(*_LABELLED), inputs.learned_splits, upstream], build)
     pool = PoolRecord(**(folder / "pool.json").read_json()) if inputs.graph_words else None
     if pool:
         log.info("%s", pool.describe())
@@ -118,7 +118,7 @@ def _fit(inputs: ProbeInputs, folder: Location) -> None:
         record = PoolRecord(texts, on_topic, float(right.mean()), None, kept=False)
         if on_topic:
             taught_logits, taught_right = held_out(taught)
-            kept = keeps_pool(right, taught_right, examples.several)
+            kept = keeps_pool(right, taught_right, examples.several, on_topic / texts)
             record = PoolRecord(texts, on_topic, float(right.mean()), float(taught_right.mean()), kept)
             if kept:
                 learner, logits = taught, taught_logits
