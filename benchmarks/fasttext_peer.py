@@ -41,7 +41,8 @@ def prepare(work, source):
 
     def train(name, rate, epochs, ngrams):
         options = {"lr": rate, "epoch": epochs, "wordNgrams": ngrams, "dim": 32, "bucket": 500_000, "verbose": 0}
-        return fasttext.train_supervised(str(work / name), thread=len(os.sched_getaffinity(0)), **options)
+        # Each thread initialises a tenth of the vectors, so with fewer than ten, training may end in NaN.
+        return fasttext.train_supervised(str(work / name), thread=11, **options)
 
     best = max(GRID, key=lambda point: train("train", *point).test(str(work / "validation"))[1])
     train("all", *best).save_model(str(work / "fasttext.bin"))
